@@ -1,0 +1,227 @@
+// A job goes by strips of columns, and down each strip by bands, so that what lies between the
+// passes stays in the cache.
+#include "cpu.h"
+
+#include "../effect.h"
+
+#include <stdlib.h>
+
+#define MAX_STRIP 1024
+#define TURNED_PAIRS 128 // room beyond a group's need; little enough for the first-level cache
+
+// One source plane on its way through the passes.
+typedef struct stream {
+    const source_plane *plane;
+    const uint8_t *data;
+    band band;
+    const filter *x; // NULL if the plane is not resampled
+    const cached_filter *y;
+    int32_t room; // for turned pairs
+    ring rings[MAX_CHANNELS];
+    int32_t pairs_done; // of rows, in this strip
+} stream;
+
+typedef struct strip {
+    const kernels *kernels;
+    column_pair *turned;
+    int32_t x;
+    int32_t width;
+} strip;
+
+const kernels *choose_kernels(void) {
+    const char *limit = getenv("VP_SIMD");
+    bool allows_avx512 = !limit || !*limit || strcmp(limit, "avx512") == 0;
+    bool allows_avx2 = allows_avx512 || strcmp(limit, "avx2") == 0;
+    if (!allows_avx2 && strcmp(limit, "none") != 0)
+        return NULL;
+#ifdef __x86_64__
+    if (allows_avx512 && __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw"))
+        return &avx512_kernels;
+    // Every processor with these two has F16C.
+    if (allows_avx2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return &avx2_kernels;
+#endif
+    return &plain_kernels;
+}
+
+// The pairs that a group of outputs reads are those from `*from` up to the result.
+static int32_t group_reach(const filter *f, int32_t output, int32_t *from) {
+    *from = smaller(f->first[output], f->first[output + GROUP - 1]);
+    return larger(f->first[output], f->first[output + GROUP - 1]) + f->pairs;
+}
+
+static void point_band(stream *s) {
+    const cached_filter *y = s->y;
+    int32_t first = 2 * s->pairs_done;
+    for (int32_t i = 0; i < BAND; i++)
+        s->band.rows[i] = s->data + y->rows[smaller(first + i, y->row_count - 1)] * s->plane->pitch;
+    int32_t next = smaller(first + BAND, y->row_count - 1);
+    s->band.ahead = (y->rows[next] - y->rows[first]) * s->plane->pitch;
+}
+
+// Filters the next band across, into the rings. Columns are turned just before they are needed.
+static void filter_band(const strip *at, stream *s) {
+    point_band(s);
+    int64_t channels = s->band.channels;
+    int32_t groups = divide_up(at->width, GROUP);
+    int32_t origin = 0; // `turned` holds the pairs from here
+    int32_t filled = 0; // up to here
+    for (int32_t i = 0; i < groups; i++) {
+        int32_t x = GROUP * (s->plane->x.flip ? groups - 1 - i : i);
+        int32_t from;
+        int32_t to = group_reach(s->x, at->x + x, &from);
+        if (from >= filled) {
+            origin = filled = from;
+        } else if (to - origin > s->room) {
+            memmove(at->turned, at->turned + (from - origin) * channels,
+                    (size_t)((filled - from) * channels) * sizeof(column_pair));
+            origin = from;
+        }
+        if (filled < to)
+            filled =
+                at->kernels->turn(&s->band, filled, to, at->turned + (filled - origin) * channels);
+        for (int32_t c = 0; c < s->plane->used; c++)
+            at->kernels->across(&s->band, at->turned + c, origin, s->x, at->x + x, &s->rings[c],
+                                s->pairs_done % s->rings[c].pairs, x);
+    }
+    s->pairs_done += BAND / 2;
+}
+
+// Makes row `y` of each of the plane's inputs.
+static void resample_row(const strip *at, stream *s, int32_t y, float *const *rows) {
+    const source_plane *p = s->plane;
+    if (!s->x) {
+        const uint8_t *row = s->data + (first_sample(&p->y) + y) * p->pitch;
+        int64_t first = (int64_t)(first_sample(&p->x) + at->x) * p->channels;
+        for (int32_t c = 0; c < p->used; c++)
+            at->kernels->widen(&s->band, row + ((first + c) << s->band.wide), at->width, rows[c]);
+        return;
+    }
+    const filter *f = &s->y->filter;
+    while (s->pairs_done < smaller(f->first[y] + f->pairs, divide_up(s->y->row_count, 2)))
+        filter_band(at, s);
+    for (int32_t c = 0; c < p->used; c++)
+        at->kernels->down(&s->rings[c], f->first[y] % s->rings[c].pairs,
+                          f->weights + 2 * (int64_t)y * f->pairs, f->pairs, at->width, rows[c]);
+}
+
+static void store_row(const strip *at, const recipe *r, const job *j, int32_t y,
+                      float *const *rows) {
+    int32_t planes = r->interleaved ? 1 : r->outputs;
+    int64_t pixel_bytes = vp_dtype_bytes(r->dtype) * (r->interleaved ? r->outputs : 1);
+    uint8_t *to[MAX_CHANNELS] = {0};
+    for (int32_t i = 0; i < planes; i++)
+        to[i] = j->to[i] + y * r->pitches[i] + at->x * pixel_bytes;
+    int32_t whole = at->width / GROUP * GROUP;
+    at->kernels->store(r, rows, 0, whole, to);
+    if (whole == at->width)
+        return;
+    _Alignas(64) uint8_t spare[MAX_CHANNELS][sizeof(float) * MAX_CHANNELS * GROUP];
+    at->kernels->store(r, rows, whole, GROUP,
+                       (uint8_t *[]){spare[0], spare[1], spare[2], spare[3]});
+    for (int32_t i = 0; i < planes; i++)
+        memcpy(to[i] + whole * pixel_bytes, spare[i], (size_t)((at->width - whole) * pixel_bytes));
+}
+
+static bool open_stream(cpu_scratch *scratch, const recipe *r, const job *j, int32_t plane,
+                        int32_t strip_width, stream *s) {
+    const source_plane *p = &r->planes[plane];
+    *s = (stream){.plane = p,
+                  .data = j->from[plane],
+                  .band = {.row_bytes = p->x.high * p->channels << r->wide,
+                           .channels = p->channels,
+                           .wide = r->wide,
+                           .lift = r->lift,
+                           .ceiling = r->ceiling}};
+    if (is_copied(&p->x) && is_copied(&p->y))
+        return true;
+    const cached_filter *x = find_filter(&scratch->filters, &p->x, false);
+    s->y = find_filter(&scratch->filters, &p->y, true);
+    if (!x || !s->y)
+        return false;
+    s->x = &x->filter;
+    for (int32_t output = 0; output < r->width; output += GROUP) {
+        int32_t from;
+        int32_t to = group_reach(s->x, output, &from);
+        s->room = larger(s->room, to - from + TURNED_PAIRS / p->channels);
+    }
+    // A band arrives while all but one of an output's pairs may still be needed.
+    int32_t pairs = (divide_up(s->y->filter.pairs - 1, BAND / 2) + 1) * (BAND / 2);
+    // The padding keeps the rows of a ring from sharing cache sets.
+    for (int32_t c = 0; c < p->used; c++)
+        s->rings[c] = (ring){.width = strip_width + GROUP, .pairs = pairs};
+    return true;
+}
+
+static size_t ring_bytes(const ring *r) {
+    return 2 * sizeof(int16_t) * (size_t)r->width * (size_t)r->pairs;
+}
+
+static void *allocate_zeros(size_t bytes) {
+    void *memory = aligned_alloc(64, bytes);
+    return memory ? memset(memory, 0, bytes) : NULL;
+}
+
+// Finds room for the turned pairs, which come first, and the rings.
+static bool share_memory(cpu_scratch *scratch, stream *streams, int32_t count) {
+    size_t turned = 0;
+    size_t rings = 0;
+    for (stream *s = streams; s < streams + count; s++) {
+        size_t bytes = sizeof(column_pair) * (size_t)((s->room + TURN_SLACK) * s->band.channels);
+        turned = bytes > turned ? bytes : turned;
+        rings += ring_bytes(s->rings) * (size_t)s->plane->used;
+    }
+    if (turned + rings > scratch->bytes) {
+        free(scratch->memory);
+        scratch->memory = allocate_zeros(turned + rings);
+        scratch->bytes = scratch->memory ? turned + rings : 0;
+        if (!scratch->memory)
+            return false;
+    }
+    for (stream *s = streams; s < streams + count; s++) {
+        for (int32_t c = 0; c < s->plane->used; c++) {
+            s->rings[c].samples = (int16_t *)(scratch->memory + turned);
+            turned += ring_bytes(s->rings);
+        }
+    }
+    return true;
+}
+
+bool run_on_cpu(const kernels *k, cpu_scratch *scratch, const recipe *r, const job *j) {
+    const int64_t row_floats = MAX_STRIP + GROUP;
+    if (!scratch->rows)
+        scratch->rows = allocate_zeros(sizeof(float) * MAX_CHANNELS * row_floats);
+    int32_t strip_width = divide_up(r->width, divide_up(r->width, MAX_STRIP) * RUN) * RUN;
+    stream streams[MAX_CHANNELS];
+    int32_t count = r->plane_count;
+    for (int32_t i = 0; i < count; i++)
+        if (!open_stream(scratch, r, j, i, strip_width, &streams[i]))
+            return false;
+    if (!scratch->rows || !share_memory(scratch, streams, count))
+        return false;
+    float *rows[MAX_CHANNELS];
+    for (int32_t i = 0; i < MAX_CHANNELS; i++)
+        rows[i] = scratch->rows + i * row_floats;
+    const float *curves = r->effect == EFFECT_NONE ? NULL : tone_curves();
+
+    for (int32_t x = 0; x < r->width; x += strip_width) {
+        strip at = {k, (column_pair *)scratch->memory, x, smaller(strip_width, r->width - x)};
+        for (int32_t i = 0; i < count; i++)
+            streams[i].pairs_done = 0;
+        for (int32_t y = 0; y < r->height; y++) {
+            float **row = rows;
+            for (int32_t i = 0; i < count; row += r->planes[i++].used)
+                resample_row(&at, &streams[i], y, row);
+            if (r->effect != EFFECT_NONE)
+                k->effect(r, curves, rows, at.width);
+            store_row(&at, r, j, y, rows);
+        }
+    }
+    return true;
+}
+
+void free_cpu_scratch(cpu_scratch *scratch) {
+    free_filters(&scratch->filters);
+    free(scratch->rows);
+    free(scratch->memory);
+}

@@ -1,0 +1,221 @@
+#include "launch.h"
+
+#include "../settings.h"
+#include "../taps.h"
+#include "tables.h"
+
+#include <stdlib.h>
+
+#ifdef VP_HAVE_CUDA
+extern const unsigned char image_kernels[];
+#else
+static const unsigned char image_kernels[1]; // the schemas offer no CUDA then
+#endif
+
+#define TABLES_SEARCHED 32 // how far back an equal table is looked for
+#define MAX_GRID_Y 65535
+#define CURVE_PIECES ((CURVE_COUNT * CURVE_POINTS * sizeof(float) + PIECE - 1) / PIECE)
+#define BUSY_WARPS 16384 // enough to keep a large GPU busy to the end
+
+// The tables of a batch, as they are laid out.
+typedef struct layout {
+    table *tables;
+    int32_t count;
+    int32_t most_outputs;
+    int64_t pieces;
+} layout;
+
+// Finds or adds a table; `t` lacks only its place.
+static table_place place_table(layout *all, table t) {
+    for (int32_t i = all->count - 1; i >= larger(all->count - TABLES_SEARCHED, 0); i--)
+        if (same_bytes(&all->tables[i], &t, offsetof(table, place)))
+            return all->tables[i].place;
+    const axis *a = &t.axis;
+    double spanned = fmin(ceil((TILE - 1) * a->step) + most_taps(a), a->high - a->low);
+    int32_t units = (int32_t)spanned * t.stride;
+    if (t.unit_bytes) {
+        int32_t chunks = divide_up(units * t.unit_bytes + PIECE - 1, CHUNK);
+        units = chunks * CHUNK / t.unit_bytes;
+    }
+    int64_t tiles = divide_up(a->count, TILE);
+    t.place.steps = divide_up(units, DEPTH);
+    t.place.reaches = (uint32_t)all->pieces;
+    // Whole cache lines, so that a warp's load of weights touches no more of them than it must.
+    all->pieces = (all->pieces + (tiles + 1) / 2 + 7) / 8 * 8;
+    t.place.weights = (uint32_t)all->pieces;
+    all->pieces += tiles * t.place.steps * STEP_PIECES;
+    all->most_outputs = larger(all->most_outputs, (int32_t)tiles * TILE);
+    all->tables[all->count++] = t;
+    return t.place;
+}
+
+static device_input plan_input(layout *all, const recipe *r, int32_t plane, int32_t channel) {
+    const source_plane *p = &r->planes[plane];
+    device_input in = {.plane = plane,
+                       .channel = channel,
+                       .read = r->wide ? READ_WIDE : READ_BYTES,
+                       .row_bytes = p->x.high * p->channels << r->wide};
+    if (is_copied(&p->x) && is_copied(&p->y)) {
+        in.read = READ_UNFILTERED;
+        return in;
+    }
+    table x = {.axis = p->x, .unit_bytes = 1 + r->wide, .stride = p->channels, .offset = channel};
+    if (!r->wide && p->channels % 2 == 0) {
+        in.read = READ_EVEN + channel % 2;
+        x = (table){
+            .axis = p->x, .unit_bytes = 2, .stride = p->channels / 2, .offset = channel / 2};
+    }
+    in.x = place_table(all, x);
+    in.y = place_table(all, (table){.axis = p->y, .stride = 1});
+    return in;
+}
+
+// `host` has room for the recipes, the curves and two tables for each input.
+static vp_status build(vp_call *call, const work *todo, uint8_t *host, vp_item **out) {
+    device_recipe *recipes = (device_recipe *)host;
+    size_t head = (size_t)todo->recipe_count * sizeof(device_recipe);
+    for (int64_t i = 0; i < todo->recipe_count; i++) {
+        if (todo->recipes[i].effect != EFFECT_NONE) {
+            memcpy(host + head, tone_curves(), sizeof(float) * CURVE_COUNT * CURVE_POINTS);
+            head += CURVE_PIECES * PIECE;
+            break;
+        }
+    }
+    layout all = {.tables = (table *)(host + head), .pieces = (int64_t)head / PIECE};
+    for (int64_t i = 0; i < todo->recipe_count; i++) {
+        const recipe *r = &todo->recipes[i];
+        recipes[i].recipe = *r;
+        device_input *in = recipes[i].inputs;
+        for (int32_t plane = 0; plane < r->plane_count; plane++)
+            for (int32_t channel = 0; channel < r->planes[plane].used; channel++)
+                *in++ = plan_input(&all, r, plane, channel);
+    }
+    if (all.pieces > UINT32_MAX)
+        return out_of_memory(call);
+
+    vp_view like = vp_bytes_view(all.pieces * PIECE);
+    const vp_view *memory;
+    VP_TRY(vp->alloc(call, &like, 0, &memory));
+    build_params params = {
+        .memory = memory->data, .head_pieces = (int32_t)(head / PIECE), .table_count = all.count};
+    VP_TRY(vp->upload(call, host, (int64_t)(head + all.count * sizeof(table)), &params.head));
+    params.tables = (const table *)((const uint8_t *)params.head + head);
+    vp_launch launch = {
+        .size = sizeof launch,
+        .image = image_kernels,
+        .kernel = "build_tables",
+        .grid = {all.count + 1, divide_up(larger(all.most_outputs, 1), BUILD_THREADS)},
+        .block = {BUILD_THREADS},
+        .params = &params,
+        .params_bytes = sizeof params};
+    VP_TRY(vp->launch(call, &launch));
+    vp->retain(memory->item);
+    *out = memory->item;
+    return VP_OK;
+}
+
+static void forget(prepared *p) {
+    free(p->recipes);
+    if (p->memory)
+        vp->release(p->memory);
+    *p = (prepared){0};
+}
+
+// Builds in a scope of its own, since another call may take this cache before ours has ended.
+static vp_status prepare(vp_call *call, vp_op *op, const work *todo, prepared *out) {
+    size_t count = (size_t)todo->recipe_count;
+    size_t each = sizeof(device_recipe) + sizeof(table) * 2 * MAX_CHANNELS;
+    uint8_t *host = calloc(1, count * each + CURVE_PIECES * PIECE);
+    out->recipes = malloc(count * sizeof(recipe));
+    if (!host || !out->recipes) {
+        free(host);
+        return out_of_memory(call);
+    }
+    vp_call *scope;
+    vp_error err;
+    vp_status status = vp->open(op, &scope, &err);
+    if (status == VP_OK)
+        status = vp->finish(scope, build(scope, todo, host, &out->memory), &err);
+    free(host);
+    if (status != VP_OK)
+        return vp->fail(call, status, "%s", err.message);
+    memcpy(out->recipes, todo->recipes, count * sizeof(recipe));
+    out->count = todo->recipe_count;
+    return VP_OK;
+}
+
+static bool holds(const prepared *p, const work *todo) {
+    return p->count == todo->recipe_count &&
+           same_bytes(p->recipes, todo->recipes, (size_t)p->count * sizeof(recipe));
+}
+
+// Brings the work's recipes to the front of the cache.
+static vp_status find_prepared(vp_call *call, vp_op *op, cuda_cache *cache, const work *todo) {
+    size_t at = 0;
+    while (at < CACHED_BATCHES - 1 && !holds(&cache->entries[at], todo))
+        at++;
+    prepared found = cache->entries[at];
+    memmove(cache->entries + 1, cache->entries, at * sizeof(prepared));
+    cache->entries[0] = found;
+    if (holds(&found, todo))
+        return VP_OK;
+    forget(cache->entries);
+    return prepare(call, op, todo, cache->entries);
+}
+
+static int knob(const char *name, int fallback) {        // KNOB
+    return getenv(name) ? atoi(getenv(name)) : fallback; // KNOB
+} // KNOB
+
+// Each job gets the same number of blocks, which take its tiles in turns.
+static uint32_t blocks_for_each(const work *todo, int64_t first, int64_t count,
+                                run_params *params) {
+    int64_t total = 0;
+    int64_t most = 0;
+    for (int64_t i = first; i < first + count; i++) {
+        int64_t tiles = tiles_of(&todo->recipes[todo->jobs[i].recipe]);
+        total += tiles;
+        most = tiles > most ? tiles : most;
+    }
+    int64_t per_warp = total / knob("K_BUSY", BUSY_WARPS);
+    params->tiles_per_warp = per_warp < 1                   ? 1
+                             : per_warp > knob("K_MOST", 8) ? knob("K_MOST", 8)
+                                                            : per_warp;
+    params->column_tiles = knob("K_COLUMN", 2);
+    // One large picture among many small ones must not make the grid mostly idle blocks.
+    int64_t covered = most < 4 * total / count ? most : 4 * total / count;
+    return divide_up((int32_t)covered, WARPS * params->tiles_per_warp);
+}
+
+vp_status run_on_cuda(vp_call *call, vp_op *op, cuda_cache *cache, const work *todo) {
+    if (todo->job_count == 0)
+        return VP_OK;
+    VP_TRY(find_prepared(call, op, cache, todo));
+    const vp_view *memory;
+    VP_TRY(vp->use(call, cache->entries[0].memory, VP_READ, &memory));
+    run_params params = {.memory = memory->data};
+    params.curves = (const float *)((const device_recipe *)memory->data + todo->recipe_count);
+    for (int64_t first = 0; first < todo->job_count; first += MAX_GRID_Y) {
+        int64_t count = todo->job_count - first < MAX_GRID_Y ? todo->job_count - first : MAX_GRID_Y;
+        const void *uploaded = NULL;
+        if (count > INLINE_JOBS)
+            VP_TRY(vp->upload(call, todo->jobs + first, count * (int64_t)sizeof(job), &uploaded));
+        else
+            memcpy(params.jobs, todo->jobs + first, (size_t)count * sizeof(job));
+        params.more_jobs = uploaded;
+        vp_launch launch = {.size = sizeof launch,
+                            .image = image_kernels,
+                            .kernel = "run_jobs",
+                            .grid = {blocks_for_each(todo, first, count, &params), (uint32_t)count},
+                            .block = {32 * WARPS},
+                            .params = &params,
+                            .params_bytes = sizeof params};
+        VP_TRY(vp->launch(call, &launch));
+    }
+    return VP_OK;
+}
+
+void free_cuda_cache(cuda_cache *cache) {
+    for (int32_t i = 0; i < CACHED_BATCHES; i++)
+        forget(&cache->entries[i]);
+}
