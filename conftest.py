@@ -91,3 +91,19 @@ def cli():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def y4m():
+    """y4m(path, levels) writes a video at 25 frames a second, with one flat frame for each level
+    of luma. It needs no encoder."""
+
+    def write(path, levels, width=32, height=24):
+        with open(path, "wb") as file:
+            file.write(f"YUV4MPEG2 W{width} H{height} F25:1 Ip A1:1 C420mpeg2\n".encode())
+            for level in levels:
+                file.write(b"FRAME\n" + bytes([level]) * (width * height))
+                file.write(b"\x80" * (width * height // 2))
+        return path
+
+    return write
