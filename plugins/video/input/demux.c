@@ -1,0 +1,260 @@
+#include "input/demux.h"
+
+#include "decode/turn.h"
+
+#include <libavutil/avstring.h>
+#include <libavutil/intreadwrite.h>
+
+// Formats that hold their own data. Playlists and the like, which name other files, are not here.
+static const char CONTAINERS[] =
+    "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,nut,ivf,rm,dv,wtv,yuv4mpegpipe,gif,apng,"
+    "h264,hevc,vvc,obu,av1,mpegvideo,m4v,h263,vc1,mjpeg,dirac,dnxhd,"
+    "jpeg_pipe,png_pipe,bmp_pipe,tiff_pipe,webp_pipe,ppm_pipe,pgm_pipe";
+
+// No codec shows a frame this many places from where it is stored.
+enum { REORDER_MARGIN = 64 };
+
+static bool is_video(const AVStream *stream) {
+    return stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
+           !(stream->disposition & AV_DISPOSITION_ATTACHED_PIC);
+}
+
+// As the ffmpeg program chooses: the largest, with a bonus for the one marked as the default.
+static int64_t merit(const AVStream *stream) {
+    int64_t bonus = stream->disposition & AV_DISPOSITION_DEFAULT ? 5000000 : 0;
+    return (int64_t)stream->codecpar->width * stream->codecpar->height + bonus;
+}
+
+static vp_status choose_stream(demux *d, int wanted, vp_error *err) {
+    char others[128] = "";
+    for (unsigned i = 0; i < d->format->nb_streams; i++) {
+        AVStream *stream = d->format->streams[i];
+        stream->discard = AVDISCARD_ALL;
+        if (!is_video(stream))
+            continue;
+        av_strlcatf(others, sizeof others, "%s%u", *others ? " or " : "", i);
+        if (wanted < 0 ? !d->stream || merit(stream) > merit(d->stream) : (int)i == wanted)
+            d->stream = stream;
+    }
+    if (!*others)
+        return set_error(err, VP_ERR_INPUT, "has no video stream");
+    if (!d->stream)
+        return set_error(err, VP_ERR_INPUT, "has no video in stream %d; use stream=%s", wanted,
+                         others);
+    d->stream->discard = AVDISCARD_DEFAULT;
+    return VP_OK;
+}
+
+static const uint8_t *side_data(const AVStream *stream, enum AVPacketSideDataType type,
+                                size_t bytes) {
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 31, 100)
+    const AVCodecParameters *codec = stream->codecpar;
+    const AVPacketSideData *found =
+        av_packet_side_data_get(codec->coded_side_data, codec->nb_coded_side_data, type);
+    return found && found->size >= bytes ? found->data : NULL;
+#else
+    size_t size = 0;
+    const uint8_t *data = av_stream_get_side_data(stream, type, &size);
+    return size >= bytes ? data : NULL;
+#endif
+}
+
+static vp_status describe_track(demux *d, vp_error *err) {
+    const AVCodecParameters *codec = d->stream->codecpar;
+    if ((int64_t)codec->width * codec->height > MAX_PIXELS)
+        return too_large(err, codec->width, codec->height);
+    track *t = &d->track;
+    if (!(t->codec = avcodec_parameters_alloc()) || avcodec_parameters_copy(t->codec, codec) < 0)
+        return out_of_memory(err);
+    t->file_serial = d->source->file->serial;
+    t->aspect = d->stream->sample_aspect_ratio;
+    const uint8_t *matrix = side_data(d->stream, AV_PKT_DATA_DISPLAYMATRIX, DISPLAY_MATRIX_BYTES);
+    t->turn = matrix ? turn_from_matrix((const int32_t *)matrix) : 0;
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(61, 19, 100)
+    const uint8_t *crop = side_data(d->stream, AV_PKT_DATA_FRAME_CROPPING, sizeof t->crop);
+    for (int i = 0; crop && i < 4; i++)
+        t->crop[i] = AV_RL32(crop + 4 * i);
+#endif
+    return VP_OK;
+}
+
+// Reads and decodes a little, for containers whose header does not describe their streams.
+static vp_status find_streams(demux *d, vp_error *err) {
+    unsigned count = d->format->nb_streams;
+    AVDictionary **options = av_calloc(count + 1, sizeof *options);
+    if (!options)
+        return out_of_memory(err);
+    for (unsigned i = 0; i < count; i++) {
+        av_dict_set_int(&options[i], "log_level_offset", SILENT, 0);
+        av_dict_set_int(&options[i], "max_pixels", MAX_PIXELS, 0);
+    }
+    avformat_find_stream_info(d->format, options); // what it fails to find is reported later
+    for (unsigned i = 0; i < count; i++)
+        av_dict_free(&options[i]);
+    av_free(options);
+    return source_failure(d->source, err);
+}
+
+static vp_status open_format(demux *d, vp_error *err) {
+    AVFormatContext *format = avformat_alloc_context();
+    if (!format)
+        return out_of_memory(err);
+    // A format context has no log offset of its own, so another large field stands in.
+    d->silent_class = *format->av_class;
+    d->silent_class.log_level_offset_offset = offsetof(AVFormatContext, max_streams);
+    format->av_class = &d->silent_class;
+    format->max_streams = SILENT;
+    format->pb = d->source->io;
+    format->format_whitelist = av_strdup(CONTAINERS);
+    format->protocol_whitelist = av_strdup("none");
+    d->format = format;
+    if (!format->format_whitelist || !format->protocol_whitelist)
+        return out_of_memory(err);
+
+    const AVInputFormat *kind = NULL;
+    av_probe_input_buffer2(format->pb, &kind, "", format, 0, 0);
+    bool known = kind && av_match_list(kind->name, CONTAINERS, ',') > 0;
+    if (known && avformat_open_input(&d->format, "", kind, NULL) >= 0)
+        return VP_OK;
+    VP_TRY(source_failure(d->source, err));
+    if (known)
+        return set_error(err, VP_ERR_INPUT, "is damaged or truncated at 0 s, in its header");
+    const char *path = d->source->file->path;
+    bool list = path && av_match_ext(path, "txt,lst,list");
+    return set_error(err, VP_ERR_INPUT, "is not a video or a picture%s",
+                     list ? "; give a list of paths as list=FILE" : "");
+}
+
+static void name_container(demux *d) {
+    const char *name = d->format->iformat->name;
+    const char *path = d->source->file->path;
+    if (av_match_name("mov", name))
+        d->container = MOV;
+    else if (av_match_name("matroska", name))
+        d->container = MATROSKA;
+    else if (av_match_name("mpegts", name))
+        d->container = MPEGTS;
+    else if (av_match_name("avi", name))
+        d->container = AVI;
+    else if (av_match_name("yuv4mpegpipe", name))
+        d->container = Y4M;
+    else if (av_match_name("jpeg_pipe", name) && path && av_match_ext(path, "jpg,jpeg"))
+        d->container = STILL; // cameras append previews and depth maps, which are not frames
+}
+
+vp_status demux_open(demux *d, source *s, int stream, vp_error *err) {
+    *d = (demux){.source = s, .first_dts = AV_NOPTS_VALUE};
+    VP_TRY(source_rewind(s, err));
+    VP_TRY(open_format(d, err));
+    name_container(d);
+    if (d->container == MOV || d->container == MATROSKA)
+        d->format->flags |= AVFMT_FLAG_NOPARSE;
+    else if (d->container != Y4M && !strstr(d->format->iformat->name, "_pipe"))
+        VP_TRY(find_streams(d, err));
+    VP_TRY(choose_stream(d, stream, err));
+    // Matroska's reader recovers from damage without a word, by going back to search for the next
+    // cluster. Unbuffered seeks let the source see that.
+    s->io->direct = d->container == MATROSKA;
+    s->went_back = -1;
+    return describe_track(d, err);
+}
+
+// Most of FFmpeg's readers take a file that stops short for one that is complete.
+static bool ends_early(const demux *d) {
+    int64_t size = d->source->size;
+    if (d->container == MOV) {
+        int count = avformat_index_get_entries_count(d->stream);
+        const AVIndexEntry *last = avformat_index_get_entry(d->stream, count - 1);
+        return last && last->pos + last->size > size;
+    }
+    if (d->container == AVI) {
+        uint32_t declared = AV_RL32(d->source->head + 4);
+        return declared != UINT32_MAX && size >= 0 && declared > size;
+    }
+    if (d->container == MPEGTS)
+        return size % 188 && size % 192 && size % 204 && (size - d->first_pos) % 188;
+    return d->container == Y4M && d->last_end != size;
+}
+
+static bool lost_its_place(const demux *d, int64_t pos) {
+    return d->container == MATROSKA && d->source->went_back >= 0 && pos > d->source->went_back;
+}
+
+vp_status demux_read(demux *d, AVPacket *packet, vp_error *err) {
+    if (d->container == STILL && d->packets)
+        return VP_END;
+    int result;
+    while ((result = av_read_frame(d->format, packet)) >= 0) {
+        bool early = d->landing && packet->pos < d->landing;
+        if (packet->stream_index == d->stream->index && packet->size && !early)
+            break;
+        av_packet_unref(packet);
+    }
+    VP_TRY(source_failure(d->source, err));
+    if (result == AVERROR(ENOMEM))
+        return out_of_memory(err);
+    if (result == AVERROR_EOF && !ends_early(d) && !lost_its_place(d, INT64_MAX))
+        return VP_END;
+    if (result < 0 || packet->flags & AV_PKT_FLAG_CORRUPT || lost_its_place(d, packet->pos) ||
+        (d->landing && packet->pos != d->landing))
+        return DAMAGED;
+    if (!d->packets++)
+        d->first_pos = packet->pos;
+    d->last_end = packet->pos + packet->size;
+    d->landing = 0;
+    return VP_OK;
+}
+
+// Moves on by one sample. Fails at the end, and where an edit list goes back in the file.
+static bool step(demux *d, landmark *at, AVIndexEntry *entry) {
+    const AVIndexEntry *next = avformat_index_get_entry(d->stream, at->sample + 1);
+    if (!next || next->pos <= entry->pos)
+        return false;
+    if (!(entry->flags & AVINDEX_DISCARD_FRAME) && entry->size) {
+        at->frames_before++;
+        if (d->first_dts == AV_NOPTS_VALUE)
+            d->first_dts = entry->timestamp;
+    }
+    at->sample++;
+    *entry = *next;
+    return true;
+}
+
+bool demux_find_keyframe(demux *d, int64_t pos, int64_t index, double time, landmark *from,
+                         landmark *to) {
+    const AVIndexEntry *start = avformat_index_get_entry(d->stream, d->here.sample);
+    if (d->container != MOV || !start)
+        return false;
+    AVIndexEntry entry = *start;
+    while (entry.pos < pos && step(d, &d->here, &entry)) {
+    }
+    if (entry.pos != pos || d->first_dts == AV_NOPTS_VALUE)
+        return false;
+
+    // `scout` runs ahead to the wanted frame, and `at` follows it at a safe distance.
+    landmark at = *from = *to = d->here;
+    landmark scout = at;
+    AVIndexEntry scouted = entry;
+    double tick = av_q2d(d->stream->time_base);
+    while (step(d, &scout, &scouted)) {
+        double now = ((double)scouted.timestamp - (double)d->first_dts) * tick;
+        if (scout.frames_before >= index && now >= time)
+            break;
+        if (scout.sample - at.sample > REORDER_MARGIN && step(d, &at, &entry) &&
+            entry.flags & AVINDEX_KEYFRAME)
+            *to = at;
+    }
+    return to->sample > from->sample;
+}
+
+void demux_jump(demux *d, landmark to) {
+    // The seek may stop at an earlier keyframe; demux_read goes on from there to the right one.
+    AVIndexEntry entry = *avformat_index_get_entry(d->stream, to.sample);
+    d->landing = entry.pos;
+    av_seek_frame(d->format, d->stream->index, entry.timestamp, AVSEEK_FLAG_BACKWARD);
+}
+
+void demux_close(demux *d) {
+    avformat_close_input(&d->format);
+    avcodec_parameters_free(&d->track.codec);
+}
