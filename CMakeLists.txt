@@ -6,7 +6,7 @@ option(VP_TESTS "Build the tests, if GoogleTest is installed" ON)
 option(VP_BENCH "Build the benchmarks, which need Google Benchmark" OFF)
 option(VP_WERROR "Treat warnings as errors" OFF)
 set(VP_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
-set(VP_PARTS "plugins/io;plugins/image;plugins/video;plugins/quality;cli;examples;python;abi-tests"
+set(VP_PARTS "plugins/io;plugins/image;plugins/video;plugins/quality;cli;examples;python;abi-tests;sdk"
     CACHE STRING "What to build besides the runtime")
 
 if(NOT CMAKE_BUILD_TYPE)

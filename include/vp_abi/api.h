@@ -1,8 +1,9 @@
 // The table of functions through which a plugin reaches the runtime.
 //
 // A call holds every item that it is given or makes, and lets go when it ends, so an early return
-// leaks nothing. Device memory that a call holds is ready for work on the call's stream; host
-// memory is ready now. A function that fails has recorded why: return its status.
+// leaks nothing; after VP_MORE it holds only its inputs. Device memory that a call holds is ready
+// for work on the call's stream; host memory is ready now. A function that fails has recorded why:
+// return its status.
 #ifndef VP_ABI_API_H
 #define VP_ABI_API_H
 

@@ -22,6 +22,9 @@
 #ifndef VP_ABI_TARGET
 #define VP_ABI_TARGET 0
 #endif
+#if VP_ABI_TARGET > VP_ABI_MINOR
+#error "VP_ABI_TARGET is later than these headers"
+#endif
 
 #ifdef __cplusplus
 #define VP_EXTERN_C extern "C"

@@ -14,6 +14,10 @@ VP_EXPORT vp_status vp_item_create(vp_runtime *runtime, const vp_view *like, int
 VP_EXPORT vp_status vp_item_wrap(vp_runtime *runtime, const vp_view *memory, vp_release_fn release,
                                  void *user, vp_stream stream, vp_item **out, vp_error *err);
 
+// Makes an item that shares the data of `item` and starts with its properties. It is laid out as
+// `part`, which must lie within that item's memory, or with NULL as the item is. [any-thread]
+VP_EXPORT vp_status vp_item_slice(vp_item *item, const vp_view *part, vp_item **out, vp_error *err);
+
 // [any-thread]
 VP_EXPORT void vp_item_retain(vp_item *item);
 
@@ -45,10 +49,8 @@ VP_EXPORT vp_status vp_item_clone(vp_item *item, int32_t device, vp_stream strea
 VP_EXPORT vp_status vp_item_stack(vp_item *const *items, int32_t count, vp_stream stream,
                                   vp_item **out, vp_error *err);
 
-// Gives the item as a dense, writable tensor, which is a copy only if it has to be. A picture
-// becomes (H, W) if grey, (H, W, C) if packed, (3, H, W) if its planes are of one size, and else
-// its planes back to back: (rows, W) where they fill whole rows, as 4:2:0 of even size does, or one
-// axis. [any-thread]
+// Gives the item as a dense, writable tensor, shaped as vp_as_tensor_view says. It is a copy only
+// if it has to be. [any-thread]
 VP_EXPORT vp_status vp_item_as_tensor(vp_item *item, vp_stream stream, vp_item **out,
                                       vp_error *err);
 

@@ -96,4 +96,26 @@ static inline vp_view vp_picture_view(uint32_t format, int32_t width, int32_t he
     return view;
 }
 
+// The dense tensor that an item is exported as, without memory. A picture becomes (H, W) if grey,
+// (H, W, C) if packed, (3, H, W) if its planes are of one size, and else its planes back to back:
+// (rows, W) where they fill whole rows, as 4:2:0 of even size does, or one axis.
+static inline vp_view vp_as_tensor_view(const vp_view *view) {
+    if (view->kind != VP_PICTURE)
+        return vp_tensor_view(view->dtype, view->ndim, view->shape);
+    uint32_t format = view->format;
+    uint32_t dtype = vp_sample_bytes(format) == 1 ? VP_U8 : VP_U16;
+    int64_t samples = 0;
+    for (int32_t p = 0; p < vp_plane_count(format); p++)
+        samples += vp_plane_row_bytes(view, p) * vp_plane_height(view, p) / vp_sample_bytes(format);
+    int64_t packed[3] = {view->height, view->width, vp_plane_channels(format, 0)};
+    int64_t planar[3] = {3, view->height, view->width};
+    int64_t rows[2] = {samples / view->width, view->width};
+    if (packed[2] > 1)
+        return vp_tensor_view(dtype, 3, packed);
+    if (vp_plane_count(format) == 3 && !vp_format_shift_x(format) && !vp_format_shift_y(format))
+        return vp_tensor_view(dtype, 3, planar);
+    return samples % view->width ? vp_tensor_view(dtype, 1, &samples)
+                                 : vp_tensor_view(dtype, 2, rows);
+}
+
 #endif

@@ -56,6 +56,9 @@ typedef struct vp_pipeline_config {
     // Nonzero ends that wait with VP_ERR_CANCELLED, and leaves the pipeline running.
     int32_t (*interrupted)(void *user);
     void *user;
+    // A file, created if need be, in which operators record finished work, so that a later pipeline
+    // of the same graph leaves it out; another graph is refused. Sources need VP_OP_RESUMES.
+    const char *progress;
 } vp_pipeline_config;
 
 // Creates the operators and starts the work. `config` may be NULL. [any-thread]
@@ -88,8 +91,8 @@ VP_EXPORT vp_status vp_pipeline_end(vp_pipeline *pipeline, const char *name, vp_
 
 // Gives the next rows, in order: a full batch, or what there is once no more can arrive without
 // the host. Returns VP_END, with no batch, when an epoch is over and committed. After a failure
-// it gives the rows before it, and then the error. `stream` only tells vp whether this thread is
-// capturing: take items before using them. [any-thread]
+// it gives the rows that were finished before it, and then the error. `stream` only tells vp
+// whether this thread is capturing: take items before using them. [any-thread]
 VP_EXPORT vp_status vp_pipeline_pull(vp_pipeline *pipeline, int64_t timeout_ms, vp_stream stream,
                                      vp_batch **out, vp_error *err);
 

@@ -60,6 +60,8 @@ typedef struct vp_args {
     int32_t batch_size; // how many items to emit before returning VP_MORE
     int32_t threads;    // how many threads of its own the operator may keep busy
     int64_t read_ahead; // how many bytes of items it may hold before it has emitted them
+    int64_t position;   // row 0's place among the rows of this epoch; 0 in an eager call
+    int64_t epoch;      // from 0
 } vp_args;
 
 #define VP_ON_CPU 1U
@@ -75,6 +77,8 @@ typedef struct vp_args {
 // When one input's segment ends before another's, rows go on with NULL in its place. Otherwise
 // that is an error. Needs VP_OP_EMITS_ANY.
 #define VP_OP_UNEVEN 8U
+// A source that leaves out the segments that "vp.resume/1" says are finished.
+#define VP_OP_RESUMES 16U
 
 // The device's context is current in every callback. A callback reports an error by returning
 // what vp->fail returned, and must not unwind.

@@ -14,9 +14,11 @@ typedef struct CUkern_st *cu_kernel;
 enum {
     CU_OK = 0,
     CU_OUT_OF_MEMORY = 2,
+    CU_NOT_INITIALIZED = 3,
     CU_DEINITIALIZED = 4,
     CU_NO_DEVICE = 100,
     CU_NOT_READY = 600,
+    CU_CAPTURE_IMPLICIT = 906,
 
     CU_STREAM_IS_NON_BLOCKING = 1,
     CU_EVENT_IS_BLOCKING = 1,
@@ -29,6 +31,9 @@ enum {
     CU_KERNEL_MAX_SHARED = 8,
     CU_POINTER_ORDINAL = 9,
 };
+
+#define CU_PARAMS_POINTER ((void *)1)
+#define CU_PARAMS_SIZE ((void *)2)
 
 typedef struct cu_copy_side {
     size_t x, y;
@@ -79,6 +84,7 @@ typedef struct cu_copy_2d { // CUDA_MEMCPY2D
       void **jit_values, unsigned jit_count, void *options, void **values, unsigned count)         \
     X(LibraryGetKernel, 12000, cu_kernel *kernel, cu_library library, const char *name)            \
     X(KernelSetAttribute, 12000, int attribute, int value, cu_kernel kernel, int device)           \
+    X(LaunchHostFunc, 10000, vp_stream stream, void (*function)(void *), void *user)               \
     X(LaunchKernel, 4000, cu_kernel kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,     \
       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared, vp_stream stream,     \
       void **params, void **extra)

@@ -1,0 +1,28 @@
+# The tiers, lowest first. Each sees its own headers and those of the tiers before it, and no others.
+set(tiers base device order memory operator pipeline)
+
+add_library(vp SHARED)
+set(visible "")
+foreach(tier ${tiers})
+    file(GLOB sources CONFIGURE_DEPENDS ${tier}/*.c)
+    list(APPEND visible ${CMAKE_CURRENT_SOURCE_DIR}/${tier})
+    add_library(vp_tier_${tier} OBJECT ${sources})
+    target_include_directories(vp_tier_${tier} PUBLIC ${visible})
+    target_link_libraries(vp_tier_${tier} PUBLIC vp_abi vp_dlpack)
+    # The ABI gate reads the debug information.
+    target_compile_options(vp_tier_${tier} PRIVATE -g -fno-semantic-interposition)
+    target_sources(vp PRIVATE $<TARGET_OBJECTS:vp_tier_${tier}>)
+endforeach()
+
+vp_embed_kernels(vp_tier_memory strided_kernels memory/strided.cu)
+if(VP_HAVE_CUDA)
+    string(REGEX MATCH "sm_([0-9]+)" oldest "${VP_NVCC_FLAGS}")
+    target_compile_definitions(vp_tier_device PRIVATE VP_CUDA_MAJOR=${VP_CUDA_MAJOR}
+                               VP_CUDA_OLDEST_ARCH=${CMAKE_MATCH_1})
+endif()
+
+target_link_libraries(vp PUBLIC vp_abi PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+# It stays loaded, since its threads, deleters and exit hook can outlive any dlclose.
+target_link_options(vp PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic-functions
+                    -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libvp.map)
+set_target_properties(vp PROPERTIES SOVERSION 1 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libvp.map)

@@ -1,0 +1,144 @@
+// What a release leaves for later: fencing quarantine, and giving foreign memory back.
+#include "heap_private.h"
+#include "process.h"
+
+enum { QUARANTINE_BATCH = 8 };
+
+static atomic_int fence_holds;
+// Held while fencing, so that no fence is under way once a hold has been granted.
+static pthread_mutex_t fence_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_int fenced_in; // the process generation
+
+void vp_memory_hold_fences(int32_t hold) {
+    fence_holds += hold ? 1 : -1;
+    if (hold && fenced_in == process_generation) {
+        pthread_mutex_lock(&fence_lock);
+        pthread_mutex_unlock(&fence_lock);
+    }
+}
+
+static bool try_fence(device *dev, vp_stream stream, point *out) {
+    binding b;
+    *out = (point){0};
+    if (dev->broken)
+        return true; // nothing runs there any more
+    if (device_bind(dev, &b, NULL) != VP_OK)
+        return false;
+    fenced_in = process_generation;
+    pthread_mutex_lock(&fence_lock);
+    bool is_fenced = fence_holds <= 0 &&
+                     !stream_is_capturing(stream == VP_NO_STREAM ? NULL : stream) &&
+                     fence(dev, out, NULL) == VP_OK;
+    pthread_mutex_unlock(&fence_lock);
+    device_unbind(&b);
+    return is_fenced;
+}
+
+void heap_fence(heap *h, vp_stream stream, bool urgent) {
+    if (h->quarantined < (urgent ? 1 : QUARANTINE_BATCH) || !on_host_thread())
+        return;
+    // Only what was released before a fence is behind it, so take the list first.
+    pthread_mutex_lock(&h->lock);
+    buffer_list list = h->quarantine;
+    h->quarantine = (buffer_list){0};
+    pthread_mutex_unlock(&h->lock);
+
+    struct {
+        bool is_tried, is_fenced;
+        point at;
+    } fences[1 + MAX_DEVICES] = {0};
+    int64_t made = 0;
+    for (buffer *b = list.first; b; b = b->next) {
+        int32_t id = b->dev->id;
+        if (!fences[id].is_tried) {
+            fences[id].is_tried = true;
+            fences[id].is_fenced = try_fence(b->dev, stream, &fences[id].at);
+            made += fences[id].is_fenced;
+        }
+        if (fences[id].is_fenced && fences[id].at.queue)
+            order_end(&b->order, fences[id].at, VP_WRITE);
+    }
+
+    pthread_mutex_lock(&h->lock);
+    h->fences += made;
+    h->releases += made;
+    while (list.first) {
+        buffer *b = list_remove(&list, NULL);
+        if (!fences[b->dev->id].is_fenced) {
+            list_append(&h->quarantine, b);
+            continue;
+        }
+        b->exposed = 0;
+        if (is_pooled(b))
+            budget_of(b)->quarantined -= b->bytes;
+        buffer_shelve(b);
+    }
+    h->quarantined = h->quarantine.count;
+    pthread_mutex_unlock(&h->lock);
+}
+
+// The next retired buffer, if its last use has finished or the caller will wait for it.
+static buffer *next_due(heap *h, bool hosts, bool wait) {
+    buffer_list *list = &h->retired[hosts];
+    buffer *b = NULL;
+    pthread_mutex_lock(&h->lock);
+    if (list->first &&
+        (wait || !list->first->order.is_tracked || order_is_idle(&list->first->order)))
+        b = list_remove(list, NULL);
+    atomic_store_explicit(&h->due[hosts], list->count, memory_order_release);
+    pthread_mutex_unlock(&h->lock);
+    return b;
+}
+
+static bool run_plugins_release(buffer *b) {
+    if (!process_enter_plugin())
+        return false;
+    binding bound;
+    bool may_run = device_bind(b->dev, &bound, NULL) == VP_OK || b->dev->broken;
+    if (may_run)
+        b->release(b->user);
+    device_unbind(&bound);
+    process_leave_plugin();
+    return may_run;
+}
+
+static void run_releases(heap *h, bool hosts, bool wait) {
+    bool has_run = true;
+    for (buffer *b; has_run && h->due[hosts] && (b = next_due(h, hosts, wait));) {
+        has_run = order_sync(&b->order, VP_WRITE, NULL) == VP_OK || order_is_idle(&b->order);
+        if (has_run && hosts)
+            b->release(b->user);
+        else if (has_run)
+            has_run = run_plugins_release(b);
+        pthread_mutex_lock(&h->lock);
+        if (has_run)
+            buffer_discard_header(b);
+        else
+            buffer_shelve(b);
+        pthread_mutex_unlock(&h->lock);
+    }
+}
+
+static void run_all_releases(heap *h, bool wait) {
+    if (h->due[false] && outside_plugins())
+        run_releases(h, false, wait);
+    if (h->due[true] && on_host_thread() && !process_exiting)
+        run_releases(h, true, wait);
+}
+
+void heap_run_releases(heap *h) { run_all_releases(h, false); }
+
+void heap_chores(heap *h, vp_stream stream) {
+    heap_fence(h, stream, false);
+    run_all_releases(h, false);
+}
+
+void heap_collect(heap *h, uint32_t flags) {
+    // A callback may release more: a tensor that was made of one of ours, say.
+    for (int round = 0; round < 2; round++) {
+        heap_fence(h, VP_NO_STREAM, true);
+        run_all_releases(h, flags & VP_COLLECT_WAIT);
+    }
+    for (int32_t i = 0; i <= MAX_DEVICES && (flags & VP_COLLECT_TRIM); i++)
+        pool_trim(h, &h->budgets[i], 0, flags & VP_COLLECT_WAIT);
+}

@@ -1,0 +1,139 @@
+// What leaves a call: outputs, segment ends, dropped rows and their reports.
+#include "call.h"
+#include "fail.h"
+
+#define misuse(call, ...) fail(&(call)->error, VP_ERR_PLUGIN, __VA_ARGS__)
+
+static bool emits_any(const vp_call *call) { return op_has(call->op, VP_OP_EMITS_ANY); }
+
+static vp_status check_row(vp_call *call, int32_t row) {
+    if (call->kind != CALL_RUN && (call->kind != CALL_FLUSH || !emits_any(call)))
+        return misuse(call, "only `run` can emit or drop, and `flush` with VP_OP_EMITS_ANY");
+    if (row >= call->args.rows || row < (emits_any(call) ? VP_NO_ROW : 0))
+        return misuse(call, "named row %d in a call of %d rows", row, call->args.rows);
+    return VP_OK;
+}
+
+static vp_status check_place(vp_call *call, int32_t port, int32_t row) {
+    VP_TRY(check_row(call, row));
+    int32_t outputs = call->op->type->outputs;
+    if (port < 0 || port >= outputs)
+        return misuse(call, "named output %d, but has %d", port, outputs);
+    if (!emits_any(call) && call->emitted.at[row * outputs + port].item)
+        return misuse(call, "emitted twice for one row and output, which needs VP_OP_EMITS_ANY");
+    return VP_OK;
+}
+
+// Takes over `item`, whose properties go on top of the row's.
+static vp_status send(vp_call *call, int32_t port, int32_t row, vp_item *item,
+                      const vp_view **out) {
+    const op_type *type = call->op->type;
+    props *own = item->props;
+    item->props = props_share(call_row_props(call, row));
+    item->maker = call;
+    vp_status status = own ? props_overlay(&item->props, own, &call->error) : VP_OK;
+    props_release(own);
+    if (status == VP_OK &&
+        port_accepts(type->schema.outputs[port], "output", &item->view, &call->error) != VP_OK)
+        status = VP_ERR_PLUGIN;
+    if (status == VP_OK && !emits_any(call))
+        call->emitted.at[row * type->outputs + port].item = item;
+    else if (status == VP_OK && !vec_push(&call->emitted, (emission){item, port, EMIT_ITEM}))
+        status = no_memory(&call->error);
+    if (status != VP_OK) {
+        item_release(item);
+        return status;
+    }
+    call->last_row_emitted = MAX(call->last_row_emitted, row);
+    if (out)
+        *out = &item->view;
+    return VP_OK;
+}
+
+vp_status call_output(vp_call *call, int32_t port, int32_t row, const vp_view *like,
+                      const vp_view **out) {
+    VP_TRY(check_place(call, port, row));
+    bool on_host = call->op->type->schema.outputs[port]->flags & VP_PORT_HOST;
+    origin from = !call->site.dev ? PAGEABLE : on_host ? PINNED : ON_DEVICE;
+    vp_item *item = NULL;
+    VP_TRY(call->owner->place(call, port, row, like, from, &item));
+    if (!item)
+        VP_TRY(item_alloc(&call->site, like, from, false, &item, &call->error));
+    VP_TRY(send(call, port, row, item, out));
+    return call_hold(call, item, VP_WRITE, false);
+}
+
+vp_status call_emit(vp_call *call, int32_t port, int32_t row, vp_item *item, const vp_view **out) {
+    VP_TRY(check_place(call, port, row));
+    if (!item)
+        return misuse(call, "emitted NULL");
+    vp_item *alias;
+    VP_TRY(item_alias(item, &alias, &call->error));
+    return send(call, port, row, alias, out);
+}
+
+vp_status call_end_segment(vp_call *call) {
+    if (!op_has(call->op, VP_OP_SEGMENTS))
+        return misuse(call, "ended a segment, which needs VP_OP_SEGMENTS");
+    VP_TRY(check_row(call, VP_NO_ROW));
+    if (!vec_push(&call->emitted, (emission){NULL, 0, EMIT_SEGMENT_END}))
+        return no_memory(&call->error);
+    return VP_OK;
+}
+
+// Keeps the call's message for the host, with the properties of what it is about.
+static vp_status add_report(vp_call *call, int32_t row, const vp_item *about) {
+    op_scrub(call->op, call->error.message);
+    vp_value name = vp_string("operator", call->op->type->name);
+    vp_value message = vp_string("error", call->error.message);
+    vp_view nothing = vp_bytes_view(0);
+    vp_error *err = &call->error;
+    vp_item *item;
+    VP_TRY(item_wrap(call->site.heap, &nothing, PLUGINS, NULL, NULL, NULL, &item, err));
+    if (!vec_push(&call->reports, item)) {
+        item_release(item);
+        return no_memory(err);
+    }
+    item->props = props_share(call_row_props(call, row));
+    VP_TRY(props_overlay(&item->props, about ? about->props : NULL, err));
+    VP_TRY(props_set(&item->props, &name, err));
+    return props_set(&item->props, &message, err);
+}
+
+// Leaves a hole, so that other branches drop the row too. Not if items of it have left already.
+static vp_status drop(vp_call *call, int32_t row) {
+    int32_t slots = op_slots(call->op);
+    for (int32_t i = 0; i < slots && !emits_any(call); i++)
+        call->emitted.at[row * slots + i].kind = EMIT_HOLE;
+    if (!emits_any(call) || row <= call->last_row_emitted)
+        return VP_OK;
+    call->last_row_emitted = row;
+    return vec_push(&call->emitted, (emission){NULL, 0, EMIT_HOLE}) ? VP_OK
+                                                                    : no_memory(&call->error);
+}
+
+static void give_up_on(vp_call *call, int32_t row, const vp_item *about, bool may_go_on) {
+    if (check_row(call, row) != VP_OK ||
+        (may_go_on && (add_report(call, row, about) != VP_OK || drop(call, row) != VP_OK)))
+        call_doom(call, 0, 0, call->args.rows);
+    else if (!may_go_on)
+        call_doom(call, emits_any(call) ? call->emitted.count : row * op_slots(call->op), row,
+                  row != VP_NO_ROW);
+    call->error.code = VP_OK;
+}
+
+void call_reject(vp_call *call, int32_t row, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    fail_set_v(&call->error, VP_ERR_INPUT, format, args);
+    va_end(args);
+    give_up_on(call, row, NULL, call->op->setting.may_drop);
+}
+
+void call_skip(vp_call *call, int32_t row, const vp_item *about, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    fail_set_v(&call->error, VP_ERR_INPUT, format, args);
+    va_end(args);
+    give_up_on(call, row, about, true);
+}

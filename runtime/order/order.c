@@ -1,0 +1,104 @@
+#include "order.h"
+
+void order_init(order *o) {
+    atomic_init(&o->is_tracked, false);
+    pthread_mutex_init(&o->lock, NULL);
+    vec_init(&o->usages);
+}
+
+void order_destroy(order *o) {
+    vec_free(&o->usages);
+    pthread_mutex_destroy(&o->lock);
+}
+
+// The point that an access must follow.
+static point conflict(const usage *u, uint32_t access) {
+    return (point){u->queue, access & VP_WRITE ? u->used : u->wrote};
+}
+
+static void forget_finished(order *o) {
+    for (int32_t i = o->usages.count - 1; i >= 0; i--)
+        if (point_is_behind(conflict(&o->usages.at[i], VP_WRITE), NULL))
+            o->usages.at[i] = o->usages.at[--o->usages.count];
+    o->is_tracked = o->usages.count > 0;
+}
+
+vp_status order_begin(order *o, const lane *l, uint32_t access, vp_error *err) {
+    if (!o->is_tracked)
+        return VP_OK;
+    vp_status status = VP_OK;
+    pthread_mutex_lock(&o->lock);
+    for (int32_t i = 0; i < o->usages.count && status == VP_OK; i++)
+        status = lane_wait(l, conflict(&o->usages.at[i], access), err);
+    // The lane is now behind everything, so one point on it can stand for all the others.
+    if (status == VP_OK && (access & VP_WRITE) && o->usages.count > 1) {
+        point p = lane_stamp(l);
+        o->usages.at[0] = (usage){p.queue, p.seq, p.seq};
+        o->usages.count = 1;
+    }
+    pthread_mutex_unlock(&o->lock);
+    return status;
+}
+
+static usage *usage_of(order *o, queue *q) {
+    for (int32_t i = 0; i < o->usages.count; i++)
+        if (o->usages.at[i].queue == q)
+            return &o->usages.at[i];
+    forget_finished(o);
+    if (!vec_push(&o->usages, (usage){q, 0, 0}))
+        return NULL;
+    o->is_tracked = true;
+    return &o->usages.at[o->usages.count - 1];
+}
+
+void order_end(order *o, point p, uint32_t access) {
+    pthread_mutex_lock(&o->lock);
+    usage *u = usage_of(o, p.queue);
+    if (u) {
+        u->used = MAX(u->used, p.seq);
+        if (access & VP_WRITE)
+            u->wrote = MAX(u->wrote, p.seq);
+    }
+    pthread_mutex_unlock(&o->lock);
+    if (!u)
+        point_sync(p, NULL);
+}
+
+// A point that an access on `q` would have to wait for; false if there is none.
+static bool first_conflict(order *o, const queue *q, uint32_t access, point *out) {
+    if (!o->is_tracked)
+        return false;
+    bool found = false;
+    pthread_mutex_lock(&o->lock);
+    for (int32_t i = 0; i < o->usages.count && !found; i++) {
+        *out = conflict(&o->usages.at[i], access);
+        found = !point_is_behind(*out, q);
+    }
+    if (!found && !q)
+        forget_finished(o);
+    pthread_mutex_unlock(&o->lock);
+    return found;
+}
+
+vp_status order_sync_tracked(order *o, uint32_t access, vp_error *err) {
+    point p;
+    while (first_conflict(o, NULL, access, &p))
+        VP_TRY(point_sync(p, err));
+    return VP_OK;
+}
+
+bool order_is_clear(order *o, const queue *q) {
+    point p;
+    return !first_conflict(o, q, VP_WRITE, &p);
+}
+
+bool order_is_idle(order *o) {
+    pthread_mutex_lock(&o->lock);
+    while (o->usages.count > 0 &&
+           point_has_passed(conflict(&o->usages.at[o->usages.count - 1], VP_WRITE)))
+        o->usages.count--;
+    bool is_idle = o->usages.count == 0;
+    o->is_tracked = !is_idle;
+    pthread_mutex_unlock(&o->lock);
+    return is_idle;
+}

@@ -1,0 +1,222 @@
+// From a graph to nodes: choosing the device, inserting transfers and joining chains.
+#include "fail.h"
+#include "running.h"
+
+#include <string.h>
+
+// Where a link's items come out.
+typedef struct outlet {
+    node *node;
+    int32_t port;
+    node *transfer;     // the node that uploads them, once one is needed
+    bool lane_is_taken; // by the first reader; further branches get streams of their own
+} outlet;
+
+static vp_status parse_device(const char *name, int32_t *id, vp_error *err) {
+    char *end = NULL;
+    long number = strncmp(name, "cuda:", 5) == 0 ? strtol(name + 5, &end, 10) : 0;
+    if (strcmp(name, "cpu") == 0)
+        *id = VP_CPU;
+    else if (strcmp(name, "cuda") == 0 ||
+             (end && end != name + 5 && !*end && number >= 0 && number < MAX_DEVICES))
+        *id = VP_CUDA((int32_t)number);
+    else
+        return fail(err, VP_ERR_USAGE, "the device must be auto, cpu, cuda or cuda:N, not '%s'",
+                    name);
+    return VP_OK;
+}
+
+static vp_status choose_device(vp_pipeline *p, const vp_graph *graph, vp_error *err) {
+    const char *name = p->config.device;
+    p->config.device = NULL; // it is the host's
+    if (name && strcmp(name, "auto") != 0) {
+        int32_t id;
+        VP_TRY(parse_device(name, &id, err));
+        return id == VP_CPU ? VP_OK : device_get(id, &p->dev, err);
+    }
+    bool can_use_gpu = false;
+    const op_type *needs_gpu = NULL;
+    for (int32_t i = 0; i < graph->vertices.count; i++) {
+        const op_type *type = graph->vertices.at[i].type;
+        can_use_gpu |= type && (type->schema.devices & VP_ON_CUDA);
+        if (type && type->schema.devices == VP_ON_CUDA)
+            needs_gpu = type;
+    }
+    if (!can_use_gpu)
+        fail_set(&p->reason, VP_ERR_DEVICE, "none of the operators runs on CUDA");
+    else if (device_get(VP_CUDA(0), &p->dev, &p->reason) != VP_OK)
+        p->dev = NULL;
+    if (needs_gpu && !p->dev)
+        return fail(err, VP_ERR_DEVICE, "%s runs only on CUDA, but %s", needs_gpu->name,
+                    p->reason.message);
+    return VP_OK;
+}
+
+static node *new_node(vp_pipeline *p, int32_t inputs) {
+    node *n = &p->nodes[p->node_count];
+    n->pipeline = p;
+    n->index = p->node_count++;
+    n->width = MAX(inputs, 1);
+    n->limit = MAX(p->config.batch_size, 2 * p->config.threads);
+    vec_init(&n->ops);
+    vec_init(&n->ins);
+    vec_init(&n->outs);
+    node_init_waiters(n);
+    return n;
+}
+
+vp_status node_connect(node *from, int32_t port, node *to, vp_error *err) {
+    edge *e = calloc(1, sizeof *e);
+    if (!e || !vec_reserve(&from->outs, from->outs.count + 1) || !vec_push(&to->ins, e)) {
+        free(e);
+        return no_memory(err);
+    }
+    *e = (edge){.from = from, .to = to, .port = port};
+    from->outs.at[from->outs.count++] = e;
+    to->is_segmented |= from->is_segmented && port != GATE;
+    return VP_OK;
+}
+
+static vp_status add_op(node *n, op_type *type, props *attrs, const lane *shared, vp_error *err) {
+    vp_pipeline *p = n->pipeline;
+    op_setting setting = {.dev = p->dev,
+                          .lane = shared,
+                          .batch_size = p->config.batch_size,
+                          .threads = p->config.threads,
+                          .may_drop = p->config.flags & VP_PIPELINE_SKIP_FAILED,
+                          .waiter = &n->in_scope.base,
+                          .owner = n};
+    if (!vec_reserve(&n->ops, n->ops.count + 1))
+        return no_memory(err);
+    VP_TRY(op_create(p->runtime, type, attrs, &setting, &n->ops.at[n->ops.count], err));
+    n->ops.count++;
+    n->is_segmented |= (type->schema.flags & VP_OP_SEGMENTS) != 0;
+    return VP_OK;
+}
+
+static bool runs_on_gpu(const vp_pipeline *p, const op_type *type) {
+    return p->dev && (type->schema.devices & VP_ON_CUDA);
+}
+
+static bool node_is_on_gpu(const node *n) { return n->ops.count > 0 && n->ops.at[0]->setting.dev; }
+
+static bool maps_rows_freely(const vp_operator *schema) {
+    return (schema->flags & (VP_OP_CONCURRENT | VP_OP_EMITS_ANY)) == VP_OP_CONCURRENT &&
+           !schema->flush && !schema->commit;
+}
+
+// A chain of such operators runs as one task, with no queue between them and its data in cache.
+// Not where rows are dropped, since the rows' positions would then depend on how tasks were cut.
+static bool can_join(const vp_graph *graph, const vertex *v, const node *n) {
+    const vp_operator *schema = &v->type->schema;
+    return v->type->inputs == 1 && graph->links.at[v->inputs[0]].readers == 1 &&
+           maps_rows_freely(schema) && !schema->window_before && !schema->window_after &&
+           n->ops.count > 0 && node_last_op(n)->type->outputs == 1 &&
+           maps_rows_freely(&node_last_op(n)->type->schema) &&
+           node_is_on_gpu(n) == runs_on_gpu(n->pipeline, v->type) &&
+           !(n->pipeline->config.flags & VP_PIPELINE_SKIP_FAILED);
+}
+
+static bool needs_transfer(const vp_pipeline *p, const vertex *v, int32_t port,
+                           const outlet *from) {
+    bool is_from_gpu =
+        node_is_on_gpu(from->node) &&
+        !(node_last_op(from->node)->type->schema.outputs[from->port]->flags & VP_PORT_HOST);
+    return runs_on_gpu(p, v->type) && !is_from_gpu &&
+           !(v->type->schema.inputs[port]->flags & (VP_PORT_HOST | VP_PORT_NO_DATA));
+}
+
+static vp_status add_transfer(vp_pipeline *p, outlet *from, vp_error *err) {
+    if (from->transfer)
+        return VP_OK;
+    from->transfer = new_node(p, 1);
+    from->transfer->is_transfer = true;
+    VP_TRY(node_connect(from->node, from->port, from->transfer, err));
+    return add_op(from->transfer, transfer_type(), NULL, NULL, err);
+}
+
+static vp_status add_operator(vp_pipeline *p, const vp_graph *graph, const vertex *v,
+                              outlet *outlets, node **out, vp_error *err) {
+    int32_t inputs = v->type->inputs;
+    const lane *shared = NULL;
+    if (inputs > 0) {
+        outlet *first = &outlets[v->inputs[0]];
+        if (node_is_on_gpu(first->node) && runs_on_gpu(p, v->type) && !first->lane_is_taken) {
+            shared = &first->node->ops.at[0]->lane;
+            first->lane_is_taken = true;
+        }
+        if (can_join(graph, v, first->node))
+            return add_op(*out = first->node, v->type, v->attrs, shared, err);
+    }
+    for (int32_t port = 0; port < inputs; port++)
+        if (needs_transfer(p, v, port, &outlets[v->inputs[port]]))
+            VP_TRY(add_transfer(p, &outlets[v->inputs[port]], err));
+
+    node *n = *out = new_node(p, inputs);
+    n->limit += v->type->schema.window_after;
+    for (int32_t port = 0; port < inputs; port++) {
+        const outlet *from = &outlets[v->inputs[port]];
+        VP_TRY(needs_transfer(p, v, port, from) ? node_connect(from->transfer, 0, n, err)
+                                                : node_connect(from->node, from->port, n, err));
+    }
+    // A source runs once, for a row with no items, and then its epoch ends.
+    if (inputs == 0 && (!node_push_marker(n, ROW) || !node_push_marker(n, EPOCH_END)))
+        return no_memory(err);
+    p->has_source |= inputs == 0;
+    return add_op(n, v->type, v->attrs, shared, err);
+}
+
+static vp_status add_vertex(vp_pipeline *p, const vp_graph *graph, const vertex *v, outlet *outlets,
+                            vp_error *err) {
+    node *n;
+    if (v->type) {
+        VP_TRY(add_operator(p, graph, v, outlets, &n, err));
+    } else {
+        n = new_node(p, 1);
+        p->has_input = true;
+        if (!(n->name = strdup(v->name)))
+            return no_memory(err);
+    }
+    for (int32_t port = 0; port < (v->type ? v->type->outputs : 1); port++)
+        outlets[v->first_output + port] = (outlet){.node = n, .port = port};
+    return VP_OK;
+}
+
+static vp_status add_output(vp_pipeline *p, const graph_output *output, const outlet *from,
+                            vp_error *err) {
+    char *name = strdup(output->name);
+    if (!name || !vec_push(&p->output_names, name)) {
+        free(name);
+        return no_memory(err);
+    }
+    node *n = from->node;
+    bool has_order = !node_emits_any(n) || !op_has(n->ops.at[0], VP_OP_CONCURRENT);
+    if (n->ops.count > 0 && p->config.batch_size > 1 && has_order && !n->slabs[from->port] &&
+        !(n->slabs[from->port] = slabs_create(p->config.batch_size)))
+        return no_memory(err);
+    return node_connect(n, from->port, p->sink, err);
+}
+
+static vp_status add_all(vp_pipeline *p, const vp_graph *graph, outlet *outlets, vp_error *err) {
+    for (int32_t i = 0; i < graph->vertices.count; i++)
+        VP_TRY(add_vertex(p, graph, &graph->vertices.at[i], outlets, err));
+    p->sink = new_node(p, graph->outputs.count);
+    p->sink->limit = (int64_t)p->config.batch_size * p->config.prefetch;
+    for (int32_t i = 0; i < graph->outputs.count; i++)
+        VP_TRY(add_output(p, &graph->outputs.at[i], &outlets[graph->outputs.at[i].link], err));
+    return p->config.flags & VP_PIPELINE_SKIP_FAILED ? plan_gates(p, err) : VP_OK;
+}
+
+vp_status plan_nodes(vp_pipeline *p, const vp_graph *graph, vp_error *err) {
+    if (graph->vertices.count == 0)
+        return fail(err, VP_ERR_USAGE, "the graph is empty; add an operator or an input");
+    VP_TRY(choose_device(p, graph, err));
+    size_t most = (size_t)graph->vertices.count + (p->dev ? (size_t)graph->links.count : 0) + 1;
+    p->nodes = calloc(most, sizeof *p->nodes);
+    p->ready = calloc(most / 64 + 1, sizeof *p->ready);
+    outlet *outlets = calloc((size_t)graph->links.count + 1, sizeof *outlets);
+    vp_status status =
+        p->nodes && p->ready && outlets ? add_all(p, graph, outlets, err) : no_memory(err);
+    free(outlets);
+    return status;
+}

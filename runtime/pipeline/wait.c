@@ -1,0 +1,53 @@
+// How a host thread waits in a feed or a pull.
+#include "fail.h"
+#include "running.h"
+
+#include <inttypes.h>
+
+#define CHECK_INTERVAL (50 * MILLISECOND)
+
+bool is_another_thread(int id) { return id != 0 && id != thread_id() && thread_is_alive(id); }
+
+vp_status pipeline_check_running(const vp_pipeline *p, vp_error *err) {
+    if (!p->is_cancelled)
+        return VP_OK;
+    if (p->error.code == VP_ERR_MEMORY && p->workers.count == p->starved_workers)
+        return fail_copy(err, &p->error); // no thread could be started
+    return fail(err, VP_ERR_CANCELLED, "the pipeline was cancelled");
+}
+
+vp_status host_wait_step(host_wait *w, vp_error *err) {
+    vp_pipeline *p = w->pipeline;
+    int64_t now = now_ns();
+    if (w->deadline == 0) {
+        bool is_far = w->timeout_ms < 0 || w->timeout_ms > INT64_MAX / 4 / MILLISECOND;
+        w->deadline = is_far ? INT64_MAX : now + w->timeout_ms * MILLISECOND;
+        w->next_check = now + CHECK_INTERVAL;
+    }
+    if (now >= w->deadline)
+        return fail(err, VP_ERR_TIMEOUT, "timed out after %" PRId64 " ms", w->timeout_ms);
+
+    bool is_starved = p->starved_workers + p->starved_scopes > 0 || w->is_starved;
+    int64_t until = MIN(w->deadline, is_starved ? now + MILLISECOND : w->next_check);
+    ++*w->waiting;
+    cond_wait_until(&p->for_hosts, &p->lock, until);
+    --*w->waiting;
+
+    now = now_ns();
+    bool is_time = now >= w->next_check;
+    if (!is_time && p->starved_workers + p->starved_scopes == 0)
+        return VP_OK;
+    pthread_mutex_unlock(&p->lock);
+    vp_status status = runtime_check(p->runtime, err);
+    if (status == VP_OK) {
+        heap_fence(p->heap, w->stream, true);
+        heap_run_releases(p->heap);
+    }
+    if (is_time) {
+        w->next_check = now + CHECK_INTERVAL;
+        if (status == VP_OK && p->config.interrupted && p->config.interrupted(p->config.user))
+            status = fail(err, VP_ERR_CANCELLED, "interrupted");
+    }
+    pthread_mutex_lock(&p->lock);
+    return status;
+}
