@@ -1,15 +1,18 @@
 vp_builtin_plugin(image plugin.c operator.c settings.c image.c geometry.c result.c colour.c effect.c
                   plan.c cpu/cpu.c cpu/filters.c cpu/plain.c cuda/launch.c)
 target_link_libraries(vp_image PRIVATE m Threads::Threads)
-# Nothing here reads errno or traps, and loops that have to keep them do not vectorise.
-target_compile_options(vp_image PRIVATE -fno-math-errno -fno-trapping-math)
 vp_embed_kernels(vp_image image_kernels cuda/kernels.cu)
 
+# The kernels meet no NaN and read no errno, and loops that must allow for them do not vectorise.
+set(vectorise -O3 -fno-math-errno -fno-trapping-math -ffinite-math-only -fno-signed-zeros)
+set_source_files_properties(cpu/plain.c PROPERTIES COMPILE_OPTIONS "${vectorise}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    set(avx2 ${vectorise} -mavx2 -mfma -mf16c)
+    set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
+               -mprefer-vector-width=512)
     target_sources(vp_image PRIVATE cpu/avx2.c cpu/avx512.c)
-    set_source_files_properties(cpu/avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
-    set_source_files_properties(cpu/avx512.c PROPERTIES COMPILE_OPTIONS
-        "-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mavx512vnni;-mfma;-mprefer-vector-width=512")
+    set_source_files_properties(cpu/avx2.c PROPERTIES COMPILE_OPTIONS "${avx2}")
+    set_source_files_properties(cpu/avx512.c PROPERTIES COMPILE_OPTIONS "${avx512}")
 endif()
 
 if(VP_TESTS OR VP_BENCH)

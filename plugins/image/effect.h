@@ -28,9 +28,7 @@ typedef struct pixel {
     float r, g, b, a;
 } pixel;
 
-SHARED float higher(float a, float b) { return a > b ? a : b; }
-SHARED float lower(float a, float b) { return a < b ? a : b; }
-SHARED float saturate_unit(float x) { return lower(higher(x, 0), 1); }
+SHARED float saturate_unit(float x) { return fminf(fmaxf(x, 0), 1); }
 
 // `x` is from 0 to 1.
 SHARED float curve(const float *curves, int32_t which, float x) {
@@ -53,7 +51,7 @@ SHARED pixel tone_map(const float *curves, int32_t effect, pixel p) {
     float gain = 1;
     if (effect == EFFECT_HLG)
         gain = curve_of_light(curves, CURVE_HLG_GAIN, 0.2627F * r + 0.6780F * g + 0.0593F * b);
-    gain *= curve_of_light(curves, CURVE_COMPRESS, gain * higher(r, higher(g, b)));
+    gain *= curve_of_light(curves, CURVE_COMPRESS, gain * fmaxf(r, fmaxf(g, b)));
     p.r = curve_of_light(curves, CURVE_ENCODE, gain * (1.6605F * r - 0.5876F * g - 0.0729F * b));
     p.g = curve_of_light(curves, CURVE_ENCODE, gain * (1.1329F * g - 0.1246F * r - 0.0083F * b));
     p.b = curve_of_light(curves, CURVE_ENCODE, gain * (1.1187F * b - 0.0181F * r - 0.1006F * g));
@@ -71,7 +69,7 @@ SHARED pixel apply_effect(const recipe *r, int32_t effect, const float *curves, 
     if (effect == EFFECT_PQ || effect == EFFECT_HLG)
         return tone_map(curves, effect, p);
     float alpha = saturate_unit(p.a);
-    float factor = effect == EFFECT_PREMULTIPLY ? alpha : 1 / higher(alpha, 0.5F / 255);
+    float factor = effect == EFFECT_PREMULTIPLY ? alpha : 1 / fmaxf(alpha, 0.5F / 255);
     p.r *= factor;
     p.g *= factor;
     p.b *= factor;

@@ -71,7 +71,8 @@ static void filter_band(const strip *at, stream *s) {
         int32_t from;
         int32_t to = group_reach(s->x, at->x + x, &from);
         if (from >= filled) {
-            origin = filled = from;
+            // Loads then start on a cache line, if the rows do.
+            origin = filled = channels == 3 ? from : from & -(32 / channels >> s->band.wide);
         } else if (to - origin > s->room) {
             memmove(at->turned, at->turned + (from - origin) * channels,
                     (size_t)((filled - from) * channels) * sizeof(column_pair));

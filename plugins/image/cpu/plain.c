@@ -42,7 +42,9 @@ static int32_t turn(const band *b, int32_t from, int32_t to, column_pair *out) {
 SHARED void add_pair(int32_t *restrict sums, const int16_t *first, const int16_t *second,
                      const int16_t *weights) {
     for (int32_t i = 0; i < BAND; i++)
-        sums[i] += first[i] * weights[0] + second[i] * weights[1];
+        sums[i] += first[i] * weights[0];
+    for (int32_t i = 0; i < BAND; i++)
+        sums[i] += second[i] * weights[1];
 }
 
 // A ring's pair holds one row and then the other.
@@ -90,7 +92,7 @@ SHARED uint32_t bits_of(float value) {
 
 SHARED uint16_t to_float16(float value) {
     uint32_t sign = bits_of(value) >> 16 & 0x8000;
-    float size = lower(fabsf(value), 65536); // which becomes infinity
+    float size = fminf(fabsf(value), 65536); // which becomes infinity
     uint32_t normal = drop_bits(bits_of(size) - ((127U - 15) << 23), 13);
     // Floats from 0.5 up are as far apart as subnormal halves.
     uint32_t subnormal = bits_of(size + 0.5F) - bits_of(0.5F);
@@ -121,7 +123,7 @@ SHARED void store_as(const recipe *r, float *const *rows, int32_t x, int32_t wid
                 float sum = r->matrix[channel][MAX_CHANNELS];
                 for (int32_t k = 0; k < c.inputs; k++)
                     sum += r->matrix[channel][k] * rows[k][x + done + i];
-                levels[channel][i] = (int32_t)lower(higher(sum, 0), r->top);
+                levels[channel][i] = (int32_t)fminf(fmaxf(sum, 0), r->top);
             }
         }
         // Results go through a buffer of our own, which the compiler knows to overlap nothing.
