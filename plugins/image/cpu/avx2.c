@@ -9,11 +9,16 @@ typedef __m256 floats;
 
 SHARED ints lane_numbers(void) { return (ints){0, 1, 2, 3, 4, 5, 6, 7}; }
 
-// Reads only `count` bytes, which is less than a vector.
-static ints load_part(const uint8_t *from, int32_t count) {
-    ints v = {0};
-    memcpy(&v, from, (size_t)count);
-    return v;
+SHARED ints load_halves(const void *low, const void *high) {
+    return (ints)_mm256_loadu2_m128i(high, low);
+}
+
+// Reads only `count` bytes for each half.
+static ints load_part_halves(const void *low, const void *high, int32_t count) {
+    uint8_t halves[2][16] = {0};
+    memcpy(halves[0], low, (size_t)count);
+    memcpy(halves[1], high, (size_t)count);
+    return load_halves(halves[0], halves[1]);
 }
 
 SHARED ints load_repeated(const int8_t *sixteen) {
@@ -28,6 +33,10 @@ SHARED ints permute(ints v, ints order) {
     return (ints)_mm256_permutevar8x32_epi32((__m256i)v, (__m256i)order);
 }
 
+// Each half is only 16 bytes, so its first 12 are in place.
+SHARED ints spread_triples(ints v) { return v; }
+
+SHARED ints pack_bytes(ints a, ints b) { return (ints)_mm256_packus_epi16((__m256i)a, (__m256i)b); }
 SHARED ints odd_bytes(ints v) { return (ints)_mm256_srli_epi16((__m256i)v, 8); }
 SHARED ints pack(ints a, ints b) { return (ints)_mm256_packs_epi32((__m256i)a, (__m256i)b); }
 SHARED ints lower_pairs(ints a, ints b) { return (ints)_mm256_min_epi16((__m256i)a, (__m256i)b); }
@@ -58,33 +67,18 @@ SHARED void save_halves(uint8_t *to, floats v) {
     _mm_storeu_si128((__m128i *)to, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
-// Stores the low three bytes of each lane.
+// Stores the first 12 of every 16 bytes.
 SHARED void save_triples(uint8_t *to, ints v) {
-    static const int8_t order[16] = {0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14};
-    ints packed = permute(shuffle_bytes(v, load_repeated(order)), lane_numbers() * 4 / 3);
+    ints packed = permute(v, lane_numbers() * 4 / 3);
     _mm_storeu_si128((__m128i *)to, _mm256_castsi256_si128((__m256i)packed));
     _mm_storel_epi64((__m128i *)(to + 16), _mm256_extracti128_si256((__m256i)packed, 1));
 }
 
-SHARED void transpose(ints *v) {
-    __m256i t[LANES];
-    UNROLLED
-    for (int32_t i = 0; i < LANES; i += 4) {
-        __m256i low01 = _mm256_unpacklo_epi32((__m256i)v[i], (__m256i)v[i + 1]);
-        __m256i high01 = _mm256_unpackhi_epi32((__m256i)v[i], (__m256i)v[i + 1]);
-        __m256i low23 = _mm256_unpacklo_epi32((__m256i)v[i + 2], (__m256i)v[i + 3]);
-        __m256i high23 = _mm256_unpackhi_epi32((__m256i)v[i + 2], (__m256i)v[i + 3]);
-        t[i] = _mm256_unpacklo_epi64(low01, low23);
-        t[i + 1] = _mm256_unpackhi_epi64(low01, low23);
-        t[i + 2] = _mm256_unpacklo_epi64(high01, high23);
-        t[i + 3] = _mm256_unpackhi_epi64(high01, high23);
-    }
-    UNROLLED
-    for (int32_t i = 0; i < 4; i++) {
-        v[i] = (ints)_mm256_permute2x128_si256(t[i], t[i + 4], 0x20);
-        v[i + 4] = (ints)_mm256_permute2x128_si256(t[i], t[i + 4], 0x31);
-    }
-}
+SHARED ints zip_low(ints a, ints b) { return (ints)_mm256_unpacklo_epi32((__m256i)a, (__m256i)b); }
+SHARED ints zip_high(ints a, ints b) { return (ints)_mm256_unpackhi_epi32((__m256i)a, (__m256i)b); }
+
+// Each half is only one block of four by four, so loading has done this already.
+SHARED void exchange_blocks(const ints *v) { (void)v; }
 
 #include "vector.h"
 

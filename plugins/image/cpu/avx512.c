@@ -11,9 +11,18 @@ SHARED ints lane_numbers(void) {
     return (ints){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 }
 
-// Reads only `count` bytes, which is less than a vector.
-SHARED ints load_part(const uint8_t *from, int32_t count) {
-    return (ints)_mm512_maskz_loadu_epi8((1ULL << count) - 1, from);
+SHARED ints join(__m256i low, __m256i high) {
+    return (ints)_mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
+}
+
+SHARED ints load_halves(const void *low, const void *high) {
+    return join(_mm256_loadu_si256(low), _mm256_loadu_si256(high));
+}
+
+// Reads only `count` bytes for each half.
+SHARED ints load_part_halves(const void *low, const void *high, int32_t count) {
+    uint32_t mask = (1U << count) - 1;
+    return join(_mm256_maskz_loadu_epi8(mask, low), _mm256_maskz_loadu_epi8(mask, high));
 }
 
 SHARED ints load_repeated(const int8_t *sixteen) {
@@ -28,6 +37,12 @@ SHARED ints permute(ints v, ints order) {
     return (ints)_mm512_permutexvar_epi32((__m512i)order, (__m512i)v);
 }
 
+// Gives each 16 bytes the next 12 of its half.
+SHARED ints spread_triples(ints v) {
+    return permute(v, (ints){0, 1, 2, 3, 3, 4, 5, 6, 8, 9, 10, 11, 11, 12, 13, 14});
+}
+
+SHARED ints pack_bytes(ints a, ints b) { return (ints)_mm512_packus_epi16((__m512i)a, (__m512i)b); }
 SHARED ints odd_bytes(ints v) { return (ints)_mm512_srli_epi16((__m512i)v, 8); }
 SHARED ints pack(ints a, ints b) { return (ints)_mm512_packs_epi32((__m512i)a, (__m512i)b); }
 SHARED ints lower_pairs(ints a, ints b) { return (ints)_mm512_min_epi16((__m512i)a, (__m512i)b); }
@@ -57,37 +72,24 @@ SHARED void save_halves(uint8_t *to, floats v) {
     _mm256_storeu_si256((__m256i *)to, _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
-// Stores the low three bytes of each lane.
+// Stores the first 12 of every 16 bytes.
 SHARED void save_triples(uint8_t *to, ints v) {
-    static const int8_t order[16] = {0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14};
-    ints packed = permute(shuffle_bytes(v, load_repeated(order)), lane_numbers() * 4 / 3);
+    ints packed = permute(v, lane_numbers() * 4 / 3);
     _mm256_storeu_si256((__m256i *)to, _mm512_castsi512_si256((__m512i)packed));
     _mm_storeu_si128((__m128i *)(to + 32), _mm512_extracti32x4_epi32((__m512i)packed, 2));
 }
 
-SHARED void transpose(ints *v) {
-    __m512i t[LANES];
-    UNROLLED
-    for (int32_t i = 0; i < LANES; i += 4) {
-        __m512i low01 = _mm512_unpacklo_epi32((__m512i)v[i], (__m512i)v[i + 1]);
-        __m512i high01 = _mm512_unpackhi_epi32((__m512i)v[i], (__m512i)v[i + 1]);
-        __m512i low23 = _mm512_unpacklo_epi32((__m512i)v[i + 2], (__m512i)v[i + 3]);
-        __m512i high23 = _mm512_unpackhi_epi32((__m512i)v[i + 2], (__m512i)v[i + 3]);
-        t[i] = _mm512_unpacklo_epi64(low01, low23);
-        t[i + 1] = _mm512_unpackhi_epi64(low01, low23);
-        t[i + 2] = _mm512_unpacklo_epi64(high01, high23);
-        t[i + 3] = _mm512_unpackhi_epi64(high01, high23);
-    }
+SHARED ints zip_low(ints a, ints b) { return (ints)_mm512_unpacklo_epi32((__m512i)a, (__m512i)b); }
+SHARED ints zip_high(ints a, ints b) { return (ints)_mm512_unpackhi_epi32((__m512i)a, (__m512i)b); }
+
+// Ends a transposition whose blocks of four by four are done.
+SHARED void exchange_blocks(ints *v) {
     UNROLLED
     for (int32_t i = 0; i < 4; i++) {
-        __m512i even01 = _mm512_shuffle_i32x4(t[i], t[i + 4], 0x88);
-        __m512i odd01 = _mm512_shuffle_i32x4(t[i], t[i + 4], 0xdd);
-        __m512i even23 = _mm512_shuffle_i32x4(t[i + 8], t[i + 12], 0x88);
-        __m512i odd23 = _mm512_shuffle_i32x4(t[i + 8], t[i + 12], 0xdd);
-        v[i] = (ints)_mm512_shuffle_i32x4(even01, even23, 0x88);
-        v[i + 4] = (ints)_mm512_shuffle_i32x4(odd01, odd23, 0x88);
-        v[i + 8] = (ints)_mm512_shuffle_i32x4(even01, even23, 0xdd);
-        v[i + 12] = (ints)_mm512_shuffle_i32x4(odd01, odd23, 0xdd);
+        __m512i upper = (__m512i)v[i];
+        __m512i lower = (__m512i)v[i + 4];
+        v[i] = (ints)_mm512_shuffle_i32x4(upper, lower, 0x88);
+        v[i + 4] = (ints)_mm512_shuffle_i32x4(upper, lower, 0xdd);
     }
 }
 

@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 
-#define MAX_STRIP 1024
 #define TURNED_PAIRS 128 // room beyond a group's need; little enough for the first-level cache
 
 // One source plane on its way through the passes.
@@ -18,6 +17,8 @@ typedef struct stream {
     const cached_filter *y;
     int32_t room; // for turned pairs
     ring rings[MAX_CHANNELS];
+    int32_t first_byte; // of each row that this strip reads
+    int32_t end_byte;
     int32_t pairs_done; // of rows, in this strip
 } stream;
 
@@ -46,22 +47,45 @@ const kernels *choose_kernels(void) {
 
 // The pairs that a group of outputs reads are those from `*from` up to the result.
 static int32_t group_reach(const filter *f, int32_t output, int32_t *from) {
-    *from = smaller(f->first[output], f->first[output + GROUP - 1]);
-    return larger(f->first[output], f->first[output + GROUP - 1]) + f->pairs;
+    int32_t one = f->first[output / 2];
+    int32_t other = f->first[(output + GROUP) / 2 - 1];
+    *from = smaller(one, other);
+    return larger(one, other) + f->pairs;
 }
 
-static void point_band(stream *s) {
-    const cached_filter *y = s->y;
-    int32_t first = 2 * s->pairs_done;
-    for (int32_t i = 0; i < BAND; i++)
-        s->band.rows[i] = s->data + y->rows[smaller(first + i, y->row_count - 1)] * s->plane->pitch;
-    int32_t next = smaller(first + BAND, y->row_count - 1);
-    s->band.ahead = (y->rows[next] - y->rows[first]) * s->plane->pitch;
+// A row by its place among those that are needed.
+static const uint8_t *source_row(const stream *s, int32_t place) {
+    return s->data + s->y->rows[smaller(place, s->y->row_count - 1)] * s->plane->pitch;
+}
+
+// Asks for the strip's part of some rows. A band is read in columns, which the processor does not
+// foresee.
+static void prefetch_rows(const stream *s, int32_t from, int32_t to) {
+    for (int32_t place = from; place < smaller(to, s->y->row_count); place++) {
+        const uint8_t *row = source_row(s, place);
+        for (int32_t offset = s->first_byte; offset < s->end_byte; offset += 64)
+            __builtin_prefetch(row + offset, 0, 2);
+    }
+}
+
+static void begin_strip(const strip *at, stream *s) {
+    s->pairs_done = 0;
+    if (!s->x)
+        return;
+    int32_t from[2];
+    int32_t to[2] = {group_reach(s->x, at->x, &from[0]),
+                     group_reach(s->x, at->x + (at->width - 1) / GROUP * GROUP, &from[1])};
+    int32_t pair_bytes = 2 * s->band.channels << s->band.wide;
+    s->first_byte = smaller(from[0], from[1]) * pair_bytes / 64 * 64;
+    s->end_byte = smaller(larger(to[0], to[1]) * pair_bytes, s->band.row_bytes);
+    prefetch_rows(s, 0, BAND);
 }
 
 // Filters the next band across, into the rings. Columns are turned just before they are needed.
 static void filter_band(const strip *at, stream *s) {
-    point_band(s);
+    for (int32_t i = 0; i < BAND; i++)
+        s->band.rows[i] = source_row(s, 2 * s->pairs_done + i);
+    int32_t next_band = 2 * s->pairs_done + BAND;
     int64_t channels = s->band.channels;
     int32_t groups = divide_up(at->width, GROUP);
     int32_t origin = 0; // `turned` holds the pairs from here
@@ -71,8 +95,8 @@ static void filter_band(const strip *at, stream *s) {
         int32_t from;
         int32_t to = group_reach(s->x, at->x + x, &from);
         if (from >= filled) {
-            // Loads then start on a cache line, if the rows do.
-            origin = filled = channels == 3 ? from : from & -(32 / channels >> s->band.wide);
+            // No load then straddles two cache lines, if the rows are aligned.
+            origin = filled = channels == 3 ? from : from & -(16 / channels >> s->band.wide);
         } else if (to - origin > s->room) {
             memmove(at->turned, at->turned + (from - origin) * channels,
                     (size_t)((filled - from) * channels) * sizeof(column_pair));
@@ -81,29 +105,31 @@ static void filter_band(const strip *at, stream *s) {
         if (filled < to)
             filled =
                 at->kernels->turn(&s->band, filled, to, at->turned + (filled - origin) * channels);
+        prefetch_rows(s, next_band + BAND * i / groups, next_band + BAND * (i + 1) / groups);
         for (int32_t c = 0; c < s->plane->used; c++)
             at->kernels->across(&s->band, at->turned + c, origin, s->x, at->x + x, &s->rings[c],
-                                s->pairs_done % s->rings[c].pairs, x);
+                                s->pairs_done, x);
     }
     s->pairs_done += BAND / 2;
 }
 
-// Makes row `y` of each of the plane's inputs.
-static void resample_row(const strip *at, stream *s, int32_t y, float *const *rows) {
+// Makes the rows `y` and, if there is one, `y + 1` of each of the plane's inputs.
+static void resample_rows(const strip *at, stream *s, int32_t y, float *const *rows) {
     const source_plane *p = s->plane;
-    if (!s->x) {
-        const uint8_t *row = s->data + (first_sample(&p->y) + y) * p->pitch;
-        int64_t first = (int64_t)(first_sample(&p->x) + at->x) * p->channels;
+    if (s->x) {
+        const filter *f = &s->y->filter;
+        while (s->pairs_done < smaller(f->first[y / 2] + f->pairs, divide_up(s->y->row_count, 2)))
+            filter_band(at, s);
         for (int32_t c = 0; c < p->used; c++)
-            at->kernels->widen(&s->band, row + ((first + c) << s->band.wide), at->width, rows[c]);
+            at->kernels->down(&s->rings[c], f, y / 2, at->width, rows[c]);
         return;
     }
-    const filter *f = &s->y->filter;
-    while (s->pairs_done < smaller(f->first[y] + f->pairs, divide_up(s->y->row_count, 2)))
-        filter_band(at, s);
-    for (int32_t c = 0; c < p->used; c++)
-        at->kernels->down(&s->rings[c], f->first[y] % s->rings[c].pairs,
-                          f->weights + 2 * (int64_t)y * f->pairs, f->pairs, at->width, rows[c]);
+    int64_t first = (int64_t)(first_sample(&p->x) + at->x) * p->channels;
+    for (int32_t i = 0; i < smaller(2, p->y.count - y); i++) {
+        const uint8_t *row = s->data + (first_sample(&p->y) + y + i) * p->pitch;
+        for (int32_t c = 0; c < p->used; c++)
+            at->kernels->widen(&s->band, row + ((first + c) << s->band.wide), at->width, rows[c] + i * ROW_FLOATS);
+    }
 }
 
 static void store_row(const strip *at, const recipe *r, const job *j, int32_t y,
@@ -122,6 +148,23 @@ static void store_row(const strip *at, const recipe *r, const job *j, int32_t y,
                        (uint8_t *[]){spare[0], spare[1], spare[2], spare[3]});
     for (int32_t i = 0; i < planes; i++)
         memcpy(to[i] + whole * pixel_bytes, spare[i], (size_t)((at->width - whole) * pixel_bytes));
+}
+
+static void run_strip(const strip *at, const recipe *r, const job *j, stream *streams, float *floats) {
+    float *rows[2][MAX_CHANNELS];
+    for (int32_t i = 0; i < 2 * MAX_CHANNELS; i++)
+        rows[i % 2][i / 2] = floats + i * ROW_FLOATS;
+    const float *curves = r->effect == EFFECT_NONE ? NULL : tone_curves();
+    for (int32_t i = 0; i < r->plane_count; i++)
+        begin_strip(at, &streams[i]);
+    for (int32_t y = 0; y < r->height; y++) {
+        float **row = rows[0];
+        for (int32_t i = 0; i < r->plane_count && y % 2 == 0; row += r->planes[i++].used)
+            resample_rows(at, &streams[i], y, row);
+        if (r->effect != EFFECT_NONE)
+            at->kernels->effect(r, curves, rows[y % 2], at->width);
+        store_row(at, r, j, y, rows[y % 2]);
+    }
 }
 
 static bool open_stream(cpu_scratch *scratch, const recipe *r, const job *j, int32_t plane,
@@ -147,7 +190,9 @@ static bool open_stream(cpu_scratch *scratch, const recipe *r, const job *j, int
         s->room = larger(s->room, to - from + TURNED_PAIRS / p->channels);
     }
     // A band arrives while all but one of an output's pairs may still be needed.
-    int32_t pairs = (divide_up(s->y->filter.pairs - 1, BAND / 2) + 1) * (BAND / 2);
+    int32_t pairs = BAND / 2;
+    while (pairs < s->y->filter.pairs - 1 + BAND / 2)
+        pairs *= 2;
     // The padding keeps the rows of a ring from sharing cache sets.
     for (int32_t c = 0; c < p->used; c++)
         s->rings[c] = (ring){.width = strip_width + GROUP, .pairs = pairs};
@@ -189,9 +234,8 @@ static bool share_memory(cpu_scratch *scratch, stream *streams, int32_t count) {
 }
 
 bool run_on_cpu(const kernels *k, cpu_scratch *scratch, const recipe *r, const job *j) {
-    const int64_t row_floats = MAX_STRIP + GROUP;
     if (!scratch->rows)
-        scratch->rows = allocate_zeros(sizeof(float) * MAX_CHANNELS * row_floats);
+        scratch->rows = allocate_zeros(sizeof(float) * MAX_CHANNELS * 2 * ROW_FLOATS);
     int32_t strip_width = divide_up(r->width, divide_up(r->width, MAX_STRIP) * RUN) * RUN;
     stream streams[MAX_CHANNELS];
     int32_t count = r->plane_count;
@@ -200,23 +244,9 @@ bool run_on_cpu(const kernels *k, cpu_scratch *scratch, const recipe *r, const j
             return false;
     if (!scratch->rows || !share_memory(scratch, streams, count))
         return false;
-    float *rows[MAX_CHANNELS];
-    for (int32_t i = 0; i < MAX_CHANNELS; i++)
-        rows[i] = scratch->rows + i * row_floats;
-    const float *curves = r->effect == EFFECT_NONE ? NULL : tone_curves();
-
     for (int32_t x = 0; x < r->width; x += strip_width) {
         strip at = {k, (column_pair *)scratch->memory, x, smaller(strip_width, r->width - x)};
-        for (int32_t i = 0; i < count; i++)
-            streams[i].pairs_done = 0;
-        for (int32_t y = 0; y < r->height; y++) {
-            float **row = rows;
-            for (int32_t i = 0; i < count; row += r->planes[i++].used)
-                resample_row(&at, &streams[i], y, row);
-            if (r->effect != EFFECT_NONE)
-                k->effect(r, curves, rows, at.width);
-            store_row(&at, r, j, y, rows);
-        }
+        run_strip(&at, r, j, streams, scratch->rows);
     }
     return true;
 }

@@ -13,34 +13,42 @@ static int32_t list_rows(cached_filter *c, int32_t first, int32_t count) {
     return place;
 }
 
+// Finds each twin's pairs, given the taps of every output.
+static void pair_up(cached_filter *c, taps *all, int32_t twins) {
+    filter *f = &c->filter;
+    int32_t last = c->axis.count - 1;
+    for (int32_t i = 0; i <= last; i++) {
+        all[i] = find_taps(&c->axis, i);
+        if (c->is_down)
+            all[i].first = list_rows(c, all[i].first, all[i].count);
+    }
+    f->pairs = 1;
+    for (int32_t twin = 0; twin < twins; twin++) {
+        const taps *one = &all[smaller(2 * twin, last)];
+        const taps *other = &all[smaller(2 * twin + 1, last)];
+        int32_t end = larger(one->first + one->count, other->first + other->count);
+        f->first[twin] = smaller(one->first, other->first) / 2;
+        f->pairs = larger(f->pairs, divide_up(end, 2) - f->first[twin]);
+    }
+}
+
 static bool build(cached_filter *c) {
     const axis *a = &c->axis;
     filter *f = &c->filter;
-    size_t outputs = (size_t)divide_up(a->count, RUN) * RUN;
+    int32_t twins = divide_up(a->count, GROUP) * GROUP / 2;
     taps *all = malloc((size_t)a->count * sizeof(taps));
-    f->first = malloc(outputs * sizeof(int32_t));
+    f->first = malloc((size_t)twins * sizeof(int32_t));
     c->rows = c->is_down ? malloc((size_t)(a->high - a->low) * sizeof(int32_t)) : NULL;
-    if (!all || !f->first || (c->is_down && !c->rows)) {
-        free(all);
-        return false;
+    if (all && f->first && (c->rows || !c->is_down)) {
+        pair_up(c, all, twins);
+        f->weights = calloc((size_t)twins * 4 * (size_t)f->pairs, sizeof(int16_t));
     }
-    f->pairs = 1;
-    for (int32_t i = 0; i < a->count; i++) {
-        all[i] = find_taps(a, i);
-        if (c->is_down)
-            all[i].first = list_rows(c, all[i].first, all[i].count);
-        f->first[i] = all[i].first / 2;
-        f->pairs = larger(f->pairs, divide_up(all[i].first % 2 + all[i].count, 2));
-    }
-    for (size_t i = (size_t)a->count; i < outputs; i++)
-        f->first[i] = all[a->count - 1].first / 2;
-
-    f->weights = calloc(outputs * 2 * (size_t)f->pairs, sizeof(int16_t));
     for (int32_t i = 0; f->weights && i < a->count; i++) {
-        int16_t *weights = f->weights + 2 * (int64_t)i * f->pairs + all[i].first % 2;
+        int16_t *weights = f->weights + 4 * (int64_t)(i / 2) * f->pairs + i % 2 * 2;
+        uint32_t sample = (uint32_t)(all[i].first - 2 * f->first[i / 2]);
         begin_weights(&all[i]);
-        for (int32_t k = 0; k < all[i].count; k++)
-            weights[k] = (int16_t)next_weight(&all[i], k);
+        for (int32_t k = 0; k < all[i].count; k++, sample++)
+            weights[sample / 2 * 4 + sample % 2] = (int16_t)next_weight(&all[i], k);
     }
     free(all);
     return f->weights != NULL;

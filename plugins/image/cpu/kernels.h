@@ -10,23 +10,29 @@
 
 #define BAND 32       // rows that are filtered across together
 #define GROUP 16      // outputs of one call of `across`
-#define RUN 64        // rows of floats and of pairs are padded to a multiple of this
+#define MAX_STRIP 1024 // columns that are made together
+#define ROW_FLOATS (MAX_STRIP + GROUP)
+#define RUN 32 // rows of floats and of rings are padded to a multiple of this
 #define TURN_SLACK 32 // `turn` may go this many pairs further than it was asked to
 
 // A picture's samples need not be aligned.
 typedef uint16_t any_u16 __attribute__((aligned(1), may_alias));
 
-// The weights of an axis. Outputs are padded to a multiple of RUN.
+// The weights of an axis. Outputs come as twins, which read the same pairs of samples, with a
+// weight of zero where they must: loads are scarcer than multiplications.
 typedef struct filter {
-    int32_t pairs;    // for each output
-    int32_t *first;   // each output's first pair of samples
-    int16_t *weights; // 2 * pairs for each output
+    int32_t pairs;    // for each twin
+    int32_t *first;   // each twin's first pair; padded to a whole GROUP
+    int16_t *weights; // for each twin and pair, two for one output and two for the other
 } filter;
+
+static inline const int16_t *twin_weights(const filter *f, int64_t twin) {
+    return f->weights + 4 * twin * f->pairs;
+}
 
 // Some rows of a plane, and how to bring their samples to 16 bits.
 typedef struct band {
     const uint8_t *rows[BAND];
-    int64_t ahead;     // how far from each row its counterpart in the next band is likely to be
     int32_t row_bytes; // nothing may be read past this
     int32_t channels;
     int32_t wide;
@@ -44,8 +50,12 @@ typedef struct column_pair {
 typedef struct ring {
     int16_t *samples;
     int32_t width; // a pair of rows has twice this many samples
-    int32_t pairs; // a multiple of BAND / 2
+    int32_t pairs; // a power of two, and at least BAND / 2
 } ring;
+
+static inline int64_t ring_place(const ring *r, int64_t pair) {
+    return 2 * (pair & (r->pairs - 1)) * r->width;
+}
 
 typedef struct kernels {
     // Turns the pairs from `from` up to `to` or beyond, each with all its channels, and returns
@@ -57,9 +67,8 @@ typedef struct kernels {
     void (*across)(const band *b, const column_pair *in, int32_t origin, const filter *f,
                    int32_t output, const ring *out, int32_t pair, int32_t x);
 
-    // Makes `width` samples of one row, from the pairs from `pair` on.
-    void (*down)(const ring *in, int32_t pair, const int16_t *weights, int32_t pairs, int32_t width,
-                 float *out);
+    // Makes `width` samples of each of a twin's rows, the second ROW_FLOATS after the first.
+    void (*down)(const ring *in, const filter *f, int32_t twin, int32_t width, float *out);
 
     // Gives what the two passes would if neither changes anything. `in` is the first sample.
     void (*widen)(const band *b, const uint8_t *in, int32_t width, float *out);

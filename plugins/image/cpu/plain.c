@@ -41,6 +41,8 @@ static int32_t turn(const band *b, int32_t from, int32_t to, column_pair *out) {
 
 SHARED void add_pair(int32_t *restrict sums, const int16_t *first, const int16_t *second,
                      const int16_t *weights) {
+    if (!weights[0] && !weights[1]) // as they are where only the other twin reaches
+        return;
     for (int32_t i = 0; i < BAND; i++)
         sums[i] += first[i] * weights[0];
     for (int32_t i = 0; i < BAND; i++)
@@ -55,32 +57,34 @@ static void across(const band *b, const column_pair *in, int32_t origin, const f
     int32_t ceiling = b->ceiling - MIDDLE;
     int16_t results[GROUP][BAND];
     for (int32_t i = 0; i < GROUP; i++) {
-        const column_pair *column = in + (int64_t)(f->first[output + i] - origin) * b->channels;
-        const int16_t *weights = f->weights + (int64_t)(output + i) * 2 * f->pairs;
+        const column_pair *column = in + (int64_t)(f->first[(output + i) / 2] - origin) * b->channels;
+        const int16_t *weights = twin_weights(f, (output + i) / 2) + i % 2 * 2;
         int32_t sums[BAND] = {0};
-        for (int32_t k = 0; k < f->pairs; k++, column += b->channels, weights += 2)
+        for (int32_t k = 0; k < f->pairs; k++, column += b->channels, weights += 4)
             add_pair(sums, column->samples, column->samples + BAND, weights);
         for (int32_t row = 0; row < BAND; row++)
             results[i][row] =
                 (int16_t)larger(smaller((sums[row] + bias) >> shift, ceiling), -MIDDLE);
     }
+    int16_t *corner = out->samples + ring_place(out, pair) + x;
+    int64_t stride = out->width;
     for (int64_t row = 0; row < BAND; row++)
         for (int32_t i = 0; i < GROUP; i++)
-            out->samples[(2 * (int64_t)pair + row) * out->width + x + i] = results[i][row];
+            corner[row * stride + i] = results[i][row];
 }
 
-static void down(const ring *in, int32_t pair, const int16_t *weights, int32_t pairs, int32_t width,
-                 float *out) {
-    for (int32_t x = 0; x < width; x += BAND) {
-        int32_t sums[BAND] = {0};
-        int64_t at = pair;
-        for (int64_t k = 0; k < pairs; k++) {
-            const int16_t *row = in->samples + 2 * at * in->width + x;
-            add_pair(sums, row, row + in->width, weights + 2 * k);
-            at = at + 1 < in->pairs ? at + 1 : 0;
+static void down(const ring *in, const filter *f, int32_t twin, int32_t width, float *out) {
+    for (int32_t which = 0; which < 2; which++, out += ROW_FLOATS) {
+        const int16_t *weights = twin_weights(f, twin) + 2 * which;
+        for (int32_t x = 0; x < width; x += BAND) {
+            int32_t sums[BAND] = {0};
+            for (int64_t k = 0; k < f->pairs; k++) {
+                const int16_t *row = in->samples + ring_place(in, f->first[twin] + k) + x;
+                add_pair(sums, row, row + in->width, weights + 4 * k);
+            }
+            for (int32_t i = 0; i < BAND; i++)
+                out[x + i] = (float)sums[i];
         }
-        for (int32_t i = 0; i < BAND; i++)
-            out[x + i] = (float)sums[i];
     }
 }
 

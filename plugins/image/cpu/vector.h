@@ -5,7 +5,7 @@
 
 #include "loops.h"
 
-#define VECTOR_BYTES (4 * LANES)
+#define HALF (LANES / 2)
 #define PER_BAND (BAND / LANES) // vectors in a column_pair
 
 SHARED ints load(const void *from) {
@@ -22,6 +22,23 @@ SHARED ints splat_pair(const int16_t *pair) {
     int32_t both;
     memcpy(&both, pair, sizeof both);
     return splat(both);
+}
+
+// Transposes LANES rows of HALF lanes. Vector i starts with the rows `half_row(i)` and 4 further on
+// as its halves, so that the loads do part of the shuffling.
+SHARED int32_t half_row(int32_t i) { return i / 4 * 8 + i % 4; }
+
+SHARED void transpose(ints *v) {
+    UNROLLED
+    for (int32_t i = 0; i < HALF; i += 4) {
+        ints low[2] = {zip_low(v[i], v[i + 2]), zip_low(v[i + 1], v[i + 3])};
+        ints high[2] = {zip_high(v[i], v[i + 2]), zip_high(v[i + 1], v[i + 3])};
+        v[i] = zip_low(low[0], low[1]);
+        v[i + 1] = zip_high(low[0], low[1]);
+        v[i + 2] = zip_low(high[0], high[1]);
+        v[i + 3] = zip_high(high[0], high[1]);
+    }
+    exchange_blocks(v);
 }
 
 // A lane of a column_pair holds both samples of one row. Rows are dealt to two vectors by fours,
@@ -43,52 +60,80 @@ static const int8_t pairings[2][MAX_CHANNELS][16] = {
      {0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15}},
 };
 
-// Turns one vector's width of the rows. With three channels, three lanes of every four are used.
-SHARED void turn_block(const band *b, int32_t offset, column_pair *out, int32_t wide,
-                       int32_t threes, int32_t is_whole) {
-    const ints spread = lane_numbers() / 4 * 3 + lane_numbers() % 4;
-    const ints pairing = load_repeated(pairings[wide][b->channels - 1]);
-    for (int64_t vector = 0; vector < PER_BAND; vector++) {
-        ints v[LANES];
-        UNROLLED
-        for (int32_t lane = 0; lane < LANES; lane++) {
-            const uint8_t *from = b->rows[row_of((int32_t)vector, lane)] + offset;
-            __builtin_prefetch(from + b->ahead, 0, 2);
-            v[lane] = is_whole ? load(from) : load_part(from, b->row_bytes - offset);
-            v[lane] = shuffle_bytes(threes ? permute(v[lane], spread) : v[lane], pairing);
-        }
-        transpose(v);
-        int16_t *to = out->samples + vector * 2 * LANES;
-        UNROLLED
-        for (int32_t i = 0; i < LANES; i++) {
-            if (threes && i % 4 == 3)
-                continue;
-            save(to, wide ? v[i] ^ (int32_t)0x80008000U : v[i] & 0x00ff00ff);
-            if (!wide)
-                save(to + 2 * (int64_t)BAND, odd_bytes(v[i]));
-            to += (wide ? 2 : 4) * (int64_t)BAND;
-        }
+typedef struct turn_case {
+    int32_t wide;
+    int32_t channels; // 0 for any number of them that divides 4
+} turn_case;
+
+// Turns half a vector's width of LANES rows, of which `available` bytes exist. With three channels,
+// three lanes of every four are used.
+SHARED void turn_block(const uint8_t *const *rows, int64_t offset, int32_t available, ints pairing,
+                       turn_case c, int16_t *to) {
+    ints v[HALF];
+    UNROLLED
+    for (int32_t i = 0; i < HALF; i++) {
+        const uint8_t *low = rows[row_of(0, half_row(i))] + offset;
+        const uint8_t *high = rows[row_of(0, half_row(i) + 4)] + offset;
+        v[i] = available >= 4 * HALF ? load_halves(low, high) : load_part_halves(low, high, available);
+        if (c.channels == 3)
+            v[i] = spread_triples(v[i]);
+        if (c.channels != 2 - c.wide) // which are paired as they come
+            v[i] = shuffle_bytes(v[i], pairing);
+    }
+    transpose(v);
+    UNROLLED
+    for (int32_t i = 0; i < HALF; i++) {
+        if (c.channels == 3 && i % 4 == 3)
+            continue;
+        save(to, c.wide ? v[i] ^ (int32_t)0x80008000U : v[i] & 0x00ff00ff);
+        if (!c.wide)
+            save(to + 2 * BAND, odd_bytes(v[i]));
+        to += (c.wide ? 2 : 4) * BAND;
     }
 }
 
-SHARED int32_t turn_as(const band *b, int32_t from, int32_t to, column_pair *out, int32_t wide,
-                       int32_t threes) {
-    int32_t pair_bytes = 2 * b->channels << wide;
-    int32_t pairs = (threes ? VECTOR_BYTES / 4 * 3 : VECTOR_BYTES) / pair_bytes;
-    for (; from < to; from += pairs, out += (int64_t)pairs * b->channels) {
-        int32_t offset = from * pair_bytes;
-        if (offset + VECTOR_BYTES <= b->row_bytes)
-            turn_block(b, offset, out, wide, threes, 1);
-        else if (offset < b->row_bytes)
-            turn_block(b, offset, out, wide, threes, 0);
+SHARED int32_t turn_as(const band *b, int32_t from, int32_t to, column_pair *out, turn_case c) {
+    const int32_t block_bytes = (c.channels == 3 ? 3 : 4) * HALF;
+    const int32_t pair_bytes = 2 * (c.channels ? c.channels : b->channels) << c.wide;
+    const ints pairing = load_repeated(pairings[c.wide][b->channels - 1]);
+    const int32_t end = smaller(to * pair_bytes, b->row_bytes);
+    const int32_t whole_end = smaller(end, b->row_bytes - 4 * HALF + 1);
+    const int64_t block_samples = (int64_t)block_bytes * BAND >> c.wide;
+    int32_t offset = 0;
+    for (int32_t vector = 0; vector < PER_BAND; vector++) {
+        const uint8_t *const *rows = b->rows + row_of(vector, 0);
+        int16_t *next = (int16_t *)out + vector * 2 * LANES;
+        for (offset = from * pair_bytes; offset < whole_end; offset += block_bytes, next += block_samples)
+            turn_block(rows, offset, 4 * HALF, pairing, c, next);
+        for (; offset < end; offset += block_bytes, next += block_samples)
+            turn_block(rows, offset, b->row_bytes - offset, pairing, c, next);
     }
-    return from;
+    return larger(offset / pair_bytes, to);
+}
+
+SHARED int32_t turn_channels(const band *b, int32_t from, int32_t to, column_pair *out, int32_t wide) {
+    if (b->channels == 3)
+        return turn_as(b, from, to, out, (turn_case){wide, 3});
+    if (b->channels == 2 - wide)
+        return turn_as(b, from, to, out, (turn_case){wide, 2 - wide});
+    return turn_as(b, from, to, out, (turn_case){wide, 0});
 }
 
 static int32_t turn(const band *b, int32_t from, int32_t to, column_pair *out) {
-    if (b->channels == 3)
-        return b->wide ? turn_as(b, from, to, out, 1, 1) : turn_as(b, from, to, out, 0, 1);
-    return b->wide ? turn_as(b, from, to, out, 1, 0) : turn_as(b, from, to, out, 0, 0);
+    return b->wide ? turn_channels(b, from, to, out, 1) : turn_channels(b, from, to, out, 0);
+}
+
+// Adds one pair of `count` vectors of samples to the sums of a twin.
+SHARED void add_to_twin(ints *one, ints *other, const int16_t *weights, const int16_t *samples,
+                        int32_t count) {
+    ints first = splat_pair(weights);
+    ints second = splat_pair(weights + 2);
+    UNROLLED
+    for (int64_t v = 0; v < count; v++) {
+        ints both = load(samples + v * 2 * LANES);
+        one[v] = add_products(one[v], first, both);
+        other[v] = add_products(other[v], second, both);
+    }
 }
 
 // A lane of a ring holds one place in both rows.
@@ -100,28 +145,24 @@ static void across(const band *b, const column_pair *in, int32_t origin, const f
     const ints ceiling = pack(splat(b->ceiling - MIDDLE), splat(b->ceiling - MIDDLE));
     const int64_t channels = b->channels;
     const int64_t pairs = f->pairs;
+    const int32_t *first = f->first + output / 2;
+    const int16_t *weights = twin_weights(f, output / 2);
     ints results[PER_BAND / 2][GROUP];
-    for (int32_t done = 0; done < GROUP; done += AT_ONCE) {
-        const int16_t *weights = f->weights + 2 * pairs * (output + done);
-        const column_pair *columns[AT_ONCE];
+    for (int32_t done = 0; done < GROUP; done += AT_ONCE, weights += 2 * AT_ONCE * pairs) {
+        const column_pair *columns[AT_ONCE / 2];
         ints sums[AT_ONCE][PER_BAND];
         UNROLLED
-        for (int32_t i = 0; i < AT_ONCE; i++) {
-            columns[i] = in + (f->first[output + done + i] - origin) * channels;
-            UNROLLED
-            for (int32_t v = 0; v < PER_BAND; v++)
-                sums[i][v] = bias;
-        }
+        for (int32_t i = 0; i < AT_ONCE / 2; i++)
+            columns[i] = in + (*first++ - origin) * channels;
+        UNROLLED
+        for (int32_t i = 0; i < AT_ONCE * PER_BAND; i++)
+            sums[i / PER_BAND][i % PER_BAND] = bias;
         int64_t k = 0;
         do {
             UNROLLED
-            for (int32_t i = 0; i < AT_ONCE; i++) {
-                ints weight = splat_pair(weights + 2 * (i * pairs + k));
-                const int16_t *samples = columns[i][k * channels].samples;
-                UNROLLED
-                for (int64_t v = 0; v < PER_BAND; v++)
-                    sums[i][v] = add_products(sums[i][v], weight, load(samples + v * 2 * LANES));
-            }
+            for (int32_t i = 0; i < AT_ONCE / 2; i++)
+                add_to_twin(sums[2 * i], sums[2 * i + 1], weights + 4 * (i * pairs + k),
+                            columns[i][k * channels].samples, PER_BAND);
         } while (++k < pairs);
         UNROLLED
         for (int32_t i = 0; i < AT_ONCE; i++) {
@@ -132,45 +173,51 @@ static void across(const band *b, const column_pair *in, int32_t origin, const f
         }
     }
     const int64_t stride = 2 * (int64_t)out->width;
-    int16_t *corner = out->samples + pair * stride + 2 * (int64_t)x;
-    for (int64_t half = 0; half < PER_BAND / 2; half++) {
+    int16_t *corner = out->samples + ring_place(out, pair) + 2 * (int64_t)x;
+    for (int64_t row = 0; row < BAND / 2; row += HALF) {
         for (int64_t done = 0; done < GROUP; done += LANES) {
-            ints v[LANES];
+            ints v[HALF];
             UNROLLED
-            for (int32_t i = 0; i < LANES; i++)
-                v[i] = results[half][done + i];
+            for (int32_t i = 0; i < HALF; i++) {
+                const int32_t *low = (const int32_t *)&results[row / LANES][done + half_row(i)] + row % LANES;
+                v[i] = load_halves(low, low + 4 * LANES);
+            }
             transpose(v);
             UNROLLED
-            for (int32_t i = 0; i < LANES; i++)
-                save(corner + (half * LANES + i) * stride + 2 * done, v[i]);
+            for (int32_t i = 0; i < HALF; i++)
+                save(corner + (row + i) * stride + 2 * done, v[i]);
         }
     }
 }
 
-static void down(const ring *in, int32_t pair, const int16_t *weights, int32_t pairs, int32_t width,
-                 float *out) {
-    enum { AT_ONCE = RUN / LANES };
-    const int64_t stride = 2 * (int64_t)in->width;
-    const int16_t *samples = in->samples;
-    const int64_t end = in->pairs * stride;
-    for (int64_t x = 0; x < width; x += RUN) {
-        ints sums[AT_ONCE];
-        UNROLLED
-        for (int32_t v = 0; v < AT_ONCE; v++)
-            sums[v] = splat(0);
-        int64_t at = pair * stride;
-        int64_t k = 0;
-        do {
-            ints weight = splat_pair(weights + 2 * k);
-            UNROLLED
-            for (int64_t v = 0; v < AT_ONCE; v++)
-                sums[v] = add_products(sums[v], weight, load(samples + at + 2 * (x + v * LANES)));
-            at = at + stride < end ? at + stride : 0;
-        } while (++k < pairs);
-        UNROLLED
-        for (int64_t v = 0; v < AT_ONCE; v++)
-            save(out + x + v * LANES, (ints) __builtin_convertvector(sums[v], floats));
+// Makes `count` vectors of both rows.
+SHARED void down_run(ring in, const int16_t *weights, int64_t first, int64_t pairs, int64_t x,
+                     int32_t count, float *out) {
+    ints sums[2][4];
+    UNROLLED
+    for (int32_t v = 0; v < count; v++)
+        sums[0][v] = sums[1][v] = splat(0);
+    int64_t k = 0;
+    do {
+        add_to_twin(sums[0], sums[1], weights + 4 * k, in.samples + ring_place(&in, first + k) + 2 * x, count);
+    } while (++k < pairs);
+    UNROLLED
+    for (int64_t v = 0; v < count; v++) {
+        save(out + x + v * LANES, (ints)__builtin_convertvector(sums[0][v], floats));
+        save(out + ROW_FLOATS + x + v * LANES, (ints)__builtin_convertvector(sums[1][v], floats));
     }
+}
+
+static void down(const ring *in, const filter *f, int32_t twin, int32_t width, float *out) {
+    const ring from = *in;
+    const int16_t *weights = twin_weights(f, twin);
+    const int64_t first = f->first[twin];
+    const int64_t pairs = f->pairs;
+    int64_t x = 0;
+    for (; x + 4 * LANES - RUN < width; x += 4 * LANES)
+        down_run(from, weights, first, pairs, x, 4, out);
+    if (x < width)
+        down_run(from, weights, first, pairs, x, RUN / LANES, out);
 }
 
 // Stores one vector of levels or, for a float type, of the bits of floats.
@@ -187,18 +234,23 @@ SHARED void put(uint32_t dtype, uint8_t *to, ints v) {
         save(to, v);
 }
 
+// Packing clamps too.
+SHARED int packs_pixels(store_case c) { return c.dtype == VP_U8 && c.interleaved && c.outputs >= 3; }
+
 SHARED void put_interleaved(uint8_t *to, const ints *values, store_case c) {
-    if (c.dtype == VP_U8) {
-        ints all = values[0];
-        UNROLLED
-        for (int32_t channel = 1; channel < c.outputs; channel++)
-            all |= values[channel] << 8 * channel;
-        if (c.outputs == 2)
-            save_shorts(to, all);
-        else if (c.outputs == 3)
+    if (packs_pixels(c)) {
+        static const int8_t orders[2][16] = {{0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11},
+                                             {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}};
+        ints all = pack_bytes(pack(values[0], values[1]), pack(values[2], values[c.outputs - 1]));
+        all = shuffle_bytes(all, load_repeated(orders[c.outputs - 3]));
+        if (c.outputs == 3)
             save_triples(to, all);
         else
             save(to, all);
+        return;
+    }
+    if (c.dtype == VP_U8) {
+        save_shorts(to, values[0] | values[1] << 8);
         return;
     }
     UNROLLED
@@ -240,7 +292,8 @@ SHARED void store_as(const recipe *r, float *const *rows, int32_t x, int32_t wid
             UNROLLED
             for (int32_t k = 0; k < c.inputs; k++)
                 sum = multiply_add(matrix[i][k], (floats)load(in[k] + done), sum);
-            sum = clamp_floats(sum, top);
+            if (!packs_pixels(c))
+                sum = clamp_floats(sum, top);
             if (c.dtype == VP_U8)
                 values[i] = __builtin_convertvector(sum, ints);
             else if (c.dtype == VP_U16)
