@@ -49,7 +49,7 @@ SHARED ints lower_pairs(ints a, ints b) { return (ints)_mm512_min_epi16((__m512i
 
 // With the intrinsic, GCC copies the sum to another register and back in every turn of a loop.
 SHARED ints add_products(ints sum, ints a, ints b) {
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "vm"(b));
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
 }
 

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#define TURNED_PAIRS 128 // room beyond a group's need; little enough for the first-level cache
+#define TURNED_PAIRS 64 // room beyond a group's need; little enough for the first-level cache
 
 // One source plane on its way through the passes.
 typedef struct stream {
@@ -59,8 +59,8 @@ static const uint8_t *source_row(const stream *s, int32_t place) {
 }
 
 // Asks for the strip's part of some rows. A band is read in columns, which the processor does not
-// foresee.
-static void prefetch_rows(const stream *s, int32_t from, int32_t to) {
+// foresee. Unless this is inlined, GCC drops it as having no effect.
+SHARED void prefetch_rows(const stream *s, int32_t from, int32_t to) {
     for (int32_t place = from; place < smaller(to, s->y->row_count); place++) {
         const uint8_t *row = source_row(s, place);
         for (int32_t offset = s->first_byte; offset < s->end_byte; offset += 64)
