@@ -17,7 +17,7 @@ static double uniform(uint64_t *state, double low, double high) {
 
 // Random choices depend on what an item is, never on when or where it is processed.
 static uint64_t identify(const settings *s, const vp_args *args, int32_t row, const vp_item *item) {
-    uint64_t state = scramble(scramble(0, s->seed), 0 * (uint64_t)args->rows);
+    uint64_t state = scramble(scramble(0, s->seed), (uint64_t)args->epoch);
     const vp_value *path = vp->prop(item, "path");
     for (const char *c = path && path->type == VP_STRING ? path->s : ""; *c; c++)
         state = scramble(state, (uint8_t)*c);
@@ -27,7 +27,7 @@ static uint64_t identify(const settings *s, const vp_args *args, int32_t row, co
         if (number && number->type == VP_INT)
             return scramble(state, (uint64_t)number->i);
     }
-    return scramble(state, (uint64_t)(row));
+    return scramble(state, (uint64_t)(args->position + row));
 }
 
 bool make_choices(const settings *s, const vp_args *args, int32_t row, const vp_item *item,

@@ -140,6 +140,9 @@ double level_at(const vp_view &view, const uint8_t *data, int64_t i, int64_t byt
     memcpy(&bits, data + i * bytes, bytes);
     if (view.kind == VP_PICTURE && view.format & VP_FORMAT_HIGH_BITS)
         return std::ldexp(bits, vp_format_depth(view.format) - 16);
+    // Dividing by a small alpha magnifies the last bits of a float, so these count in 8-bit levels.
+    if (view.kind == VP_PICTURE && vp_plane_channels(view.format, 0) == 4 && bytes == 2)
+        return bits / 257.0;
     if (view.kind == VP_PICTURE || view.dtype == VP_U8)
         return bits;
     if (view.dtype == VP_F16)
@@ -349,7 +352,7 @@ int run(const std::vector<std::string> &words) {
         return 0;
     }
     uint64_t seed = std::stoull(option("--seed", "0"));
-    uint64_t cases = std::stoull(option("--cases", "400"));
+    uint64_t cases = std::stoull(option("--cases", "1000"));
     int failures = 0;
     for (uint64_t i = 0; i < cases && failures < 10; i++)
         failures += check_case(made, variants, seed + i);
