@@ -1,7 +1,3 @@
-if(NOT TARGET vp)
-    return()
-endif()
-
 # Files and CSV cells are written as the io plugin writes them, by the same code.
 set(io ${PROJECT_SOURCE_DIR}/plugins/io)
 add_executable(vp_cli doctor.c file.c inspect.c main.c messages.c options.c run.c session.c

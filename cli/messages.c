@@ -115,7 +115,7 @@ void cli_summary(vp_pipeline *pipeline, const char *done) {
     if (notes.left_out)
         cli_say("note: %" PRId64 " more notes; VP_DEBUG=1 shows all", notes.left_out);
     if (reason)
-        cli_say("%s in %.2f s on %s (%s)", done, now() - started, device, reason);
+        cli_say("%s in %.2f s on %s; %s", done, now() - started, device, reason);
     else
         cli_say("%s in %.2f s on %s", done, now() - started, device);
     funlockfile(stderr);

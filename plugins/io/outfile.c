@@ -165,8 +165,9 @@ int outfile_write(outfile *file, const void *data, size_t bytes) {
     return 0;
 }
 
-int outfile_copy(outfile *file, const outfile *from, int64_t offset) {
+int outfile_copy(outfile *file, const outfile *from) {
     char block[1 << 16];
+    int64_t offset = 0;
     ssize_t bytes;
     while ((bytes = pread(from->fd, block, sizeof block, offset)) > 0) {
         int error = outfile_write(file, block, (size_t)bytes);

@@ -29,8 +29,8 @@ int outfile_open_scratch(outfile *file);
 
 int outfile_write(outfile *file, const void *data, size_t bytes);
 
-// Appends the bytes of `from` that lie at `offset` and beyond.
-int outfile_copy(outfile *file, const outfile *from, int64_t offset);
+// Appends all of `from`.
+int outfile_copy(outfile *file, const outfile *from);
 
 // Waits until the data is on the disk, which is where a full or failing one may first show.
 int outfile_sync(outfile *file);

@@ -1,0 +1,18 @@
+// Paths with the placeholders {name}, {path} and {part}, which split an output into pieces.
+#ifndef VP_IO_PATTERN_H
+#define VP_IO_PATTERN_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+bool pattern_names_input(const char *pattern);
+bool pattern_numbers_parts(const char *pattern);
+
+// The name of a piece, for the caller to free, or NULL without memory. Whatever `input` holds, it
+// cannot lead out of the folder that the pattern names.
+char *pattern_expand(const char *pattern, const char *input, int64_t part);
+
+// Creates the missing folders on the way to a file. Opening it will report any failure.
+void pattern_make_folders(char *path);
+
+#endif
