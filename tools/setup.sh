@@ -16,9 +16,9 @@ declare -A SYSTEM_PACKAGES=(
 declare -A PYTHON_PACKAGES=(
     [build]=""
     [demo]="numpy pillow"
-    [test]="numpy pillow pytest pytest-xdist hypothesis torch"
+    [test]="numpy pillow pytest pytest-xdist hypothesis torch torchvision transformers"
     [lint]="numpy pillow ruff~=0.17.8 mypy~=2.5.0"
-    [bench]="numpy pillow torch torchvision"
+    [bench]="numpy pillow torch torchvision apache-tvm-ffi"
 )
 
 say() { printf '==> %s\n' "$*" >&2; }

@@ -1,0 +1,2 @@
+add_library(brightness MODULE brightness.c)
+target_link_libraries(brightness PRIVATE vp_abi)
