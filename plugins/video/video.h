@@ -14,8 +14,8 @@
 #define MAX_PIXELS (16384 * 8192)
 
 // Added to the level of FFmpeg's messages about our contexts, which silences them. Its log level
-// and callback are the whole process's, and so the host's.
-#define SILENT 1000
+// and callback belong to the whole process, and so to the host. The sum must stay below 256.
+#define SILENT 192
 
 // A status for those who meet damage but cannot tell its time. It has no message, and stays inside
 // the plugin: see damaged_at.
