@@ -26,3 +26,9 @@ target_link_libraries(vp PUBLIC vp_abi PRIVATE Threads::Threads ${CMAKE_DL_LIBS}
 target_link_options(vp PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic-functions
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libvp.map)
 set_target_properties(vp PROPERTIES SOVERSION 1 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libvp.map)
+
+file(GLOB tests CONFIGURE_DEPENDS */*_test.cc)
+vp_test(runtime_test SOURCES testing/bed.cc ${tests} LIBRARIES vp vp_dlpack)
+if(VP_TESTS)
+    target_include_directories(runtime_test PRIVATE testing)
+endif()
