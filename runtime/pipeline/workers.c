@@ -11,22 +11,26 @@ static bool may_start_task(const vp_pipeline *p) {
            !process_exiting;
 }
 
+// For an idle worker. Any of them may take a signal, even the one meant for a new thread.
+static void await_signal(vp_pipeline *p) {
+    while (p->signalled == 0 && !p->is_cancelled)
+        pthread_cond_wait(&p->for_workers, &p->lock);
+    p->signalled--;
+    p->idle--;
+}
+
 static void *work(void *argument) {
     vp_pipeline *p = argument;
     thread_mark_as_ours();
     pthread_setname_np(pthread_self(), "vp worker");
     pthread_mutex_lock(&p->lock);
-    p->signalled--;
-    p->idle--;
+    await_signal(p);
     while (!p->is_cancelled) {
         task *t = may_start_task(p) ? pipeline_next_task(p) : NULL;
         pipeline_wake(p);
         if (!t) {
             p->idle++;
-            while (p->signalled == 0 && !p->is_cancelled)
-                pthread_cond_wait(&p->for_workers, &p->lock);
-            p->signalled--;
-            p->idle--;
+            await_signal(p);
             continue;
         }
         pthread_mutex_unlock(&p->lock);

@@ -159,7 +159,7 @@ void Bed::stop() {
     new_graph();
 }
 
-vp_item *Bed::keep(vp_item *item) { return items.emplace_back(item); }
+vp_item *Bed::keep(vp_item *item) { return kept.emplace_back(item); }
 
 vp_item *Bed::number(int64_t value) {
     vp_view like = vp_tensor_view(VP_I64, 0, nullptr);
@@ -209,7 +209,7 @@ void Bed::TearDown() {
     vp_graph_destroy(made_graph);
     for (vp_op *each : ops)
         vp_op_destroy(each);
-    for (vp_item *each : items)
+    for (vp_item *each : kept)
         vp_item_release(each);
     vp_memory_stats stats{sizeof stats};
     vp_memory_get(runtime(), VP_CPU, &stats);

@@ -77,7 +77,7 @@ private:
     vp_plugin description{};
     vp_runtime *made_runtime = nullptr;
     vp_graph *made_graph = nullptr;
-    std::vector<vp_item *> items;
+    std::vector<vp_item *> kept;
     std::vector<vp_op *> ops;
 
     template <class T, class Range> const T *const *list_of(const Range &range);
