@@ -55,6 +55,8 @@ bool stream_is_capturing(vp_stream stream);
 vp_status stream_identify(device *dev, vp_stream stream, uint64_t *id, vp_error *err);
 vp_status stream_wait(device *dev, vp_stream stream, event e, vp_error *err);
 vp_status stream_sync(device *dev, vp_stream stream, vp_error *err);
+// Holds back what is queued after this, without blocking the caller.
+vp_status stream_delay(device *dev, vp_stream stream, int64_t milliseconds, vp_error *err);
 
 // `sleeps`: a thread that waits for it does not spin, though recording it costs more.
 vp_status event_create(device *dev, bool sleeps, event *out, vp_error *err);

@@ -1,6 +1,7 @@
 // Streams and events.
 #include "device.h"
 #include "driver.h"
+#include "process.h"
 
 vp_status stream_create(device *dev, vp_stream *out, vp_error *err) {
     return device_check(dev, cu.StreamCreate(out, CU_STREAM_IS_NON_BLOCKING), "make a stream", err);
@@ -45,4 +46,11 @@ bool event_has_passed(device *dev, event e) {
 
 vp_status event_sync(device *dev, event e, vp_error *err) {
     return device_check(dev, cu.EventSynchronize(e), "finish its work", err);
+}
+
+static void sleep_ms(void *milliseconds) { sleep_ns((intptr_t)milliseconds * MILLISECOND); }
+
+vp_status stream_delay(device *dev, vp_stream stream, int64_t milliseconds, vp_error *err) {
+    void *argument = (void *)(intptr_t)milliseconds; // NOLINT(performance-no-int-to-ptr)
+    return device_check(dev, cu.LaunchHostFunc(stream, sleep_ms, argument), "delay a stream", err);
 }
