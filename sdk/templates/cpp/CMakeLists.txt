@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.22)
+project(@NAME@ LANGUAGES CXX)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+include(local.cmake OPTIONAL)
+find_package(vp REQUIRED)
+
+vp_add_plugin(plugin NAME @NAME@ plugin.cc)
+target_compile_features(plugin PRIVATE cxx_std_17)
+
+include(check.cmake)
