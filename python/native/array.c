@@ -1,0 +1,136 @@
+// What a Tensor and a Batch have in common: each can be seen as one dense tensor.
+#include "native.h"
+
+PyTypeObject *array_type;
+
+vp_status array_as_tensor(const array *self, vp_stream stream, vp_item **out, vp_error *err) {
+    if (self->stacked)
+        return vp_item_stack(self->items, self->count, stream, out, err);
+    return vp_item_as_tensor(self->items[0], stream, out, err);
+}
+
+int array_caller(const array *self, caller *from) {
+    if (!self->framework || from->stream != VP_NO_STREAM)
+        return 0;
+    int32_t device = vp_item_view(self->items[0])->device;
+    if (device == VP_CPU)
+        return 0;
+    from->framework = self->framework;
+    return current_stream(self->framework, device, &from->stream);
+}
+
+static vp_view row_view(const array *self, int32_t row) {
+    return vp_as_tensor_view(vp_item_view(self->items[row]));
+}
+
+static PyObject *get_shape(array *self, void *Py_UNUSED(closure)) {
+    vp_view first = row_view(self, 0);
+    for (int32_t row = 1; row < self->count; row++) {
+        vp_view other = row_view(self, row);
+        if (other.ndim != first.ndim ||
+            memcmp(other.shape, first.shape, sizeof(int64_t) * (size_t)first.ndim) != 0)
+            Py_RETURN_NONE;
+    }
+    PyObject *shape = PyTuple_New(self->stacked + first.ndim);
+    for (int32_t i = -self->stacked; shape && i < first.ndim; i++) {
+        PyObject *length = PyLong_FromLongLong(i < 0 ? self->count : first.shape[i]);
+        if (!length || PyTuple_SetItem(shape, self->stacked + i, length) < 0)
+            Py_CLEAR(shape);
+    }
+    return shape;
+}
+
+static PyObject *get_dtype(array *self, void *Py_UNUSED(closure)) {
+    return PyUnicode_FromString(vp_dtype_name(row_view(self, 0).dtype));
+}
+
+static PyObject *get_device(array *self, void *Py_UNUSED(closure)) {
+    return device_to_python(vp_item_view(self->items[0])->device);
+}
+
+static PyObject *move_to(array *self, PyObject *name) {
+    int32_t device;
+    caller from = NO_CALLER;
+    if (device_from_python(name, &device) < 0 || array_caller(self, &from) < 0)
+        return NULL;
+    if (device == vp_item_view(self->items[0])->device)
+        return Py_NewRef((PyObject *)self);
+    vp_item *single = NULL, **copies = &single;
+    PyObject *batch = self->stacked ? batch_new(self->count, &copies) : NULL;
+    if (self->stacked && !batch)
+        return NULL;
+    vp_status status = VP_OK;
+    vp_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    for (int32_t row = 0; row < self->count && status == VP_OK; row++) {
+        vp_stream stream = device == VP_CPU ? from.stream : VP_NO_STREAM;
+        status = vp_item_clone(self->items[row], device, stream, &copies[row], &err);
+        // The owner of host memory may overwrite it as soon as this returns.
+        if (status == VP_OK && device != VP_CPU)
+            status = vp_item_take(copies[row], VP_READ, VP_NO_STREAM, &err);
+        if (status == VP_OK && device != VP_CPU)
+            vp_item_give_back(copies[row], VP_READ, VP_NO_STREAM);
+    }
+    if (come_back(thread, status, &err) == 0)
+        return batch ? batch : tensor_new(single, NULL);
+    vp_item_release(single);
+    Py_XDECREF(batch);
+    return NULL;
+}
+
+// NumPy comes here only when the buffer protocol has refused, and must then hear why.
+static PyObject *as_array(PyObject *self, PyObject *args, PyObject *kwargs) {
+    PyObject *buffer = PyMemoryView_FromObject(self);
+    PyObject *numpy = buffer ? PyImport_ImportModule("numpy") : NULL;
+    PyObject *result = numpy ? PyObject_CallMethod(numpy, "asarray", "O", buffer) : NULL;
+    PyObject *method = result ? PyObject_GetAttrString(result, "__array__") : NULL;
+    PyObject *converted = method ? PyObject_Call(method, args, kwargs) : NULL;
+    Py_XDECREF(method);
+    Py_XDECREF(result);
+    Py_XDECREF(numpy);
+    Py_XDECREF(buffer);
+    return converted;
+}
+
+static PyObject *to_numpy(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    PyObject *on_cpu = PyObject_CallMethod(self, "to", "s", "cpu");
+    PyObject *result = on_cpu ? PyObject_CallMethod(on_cpu, "__array__", NULL) : NULL;
+    Py_XDECREF(on_cpu);
+    return result;
+}
+
+static PyGetSetDef properties[] = {
+    {"shape", (getter)get_shape, NULL, "The shape as one tensor; None if a Batch's items differ."},
+    {"dtype", (getter)get_dtype, NULL, "The element type as NumPy spells it, such as 'float32'."},
+    {"device", (getter)get_device, NULL, "'cpu' or 'cuda:N'."},
+    {0},
+};
+
+static PyMethodDef methods[] = {
+    {"to", METHOD(move_to), METH_O,
+     "to($self, device, /)\n--\n\nA copy on `device`, or this object if it is there already."},
+    {"numpy", to_numpy, METH_NOARGS,
+     "numpy($self, /)\n--\n\nThe data as a NumPy array, copied to the host if it is on a GPU."},
+    {"__array__", METHOD(as_array), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"__dlpack__", METHOD(export_dlpack), METH_VARARGS | METH_KEYWORDS,
+     "__dlpack__($self, /, *, stream=None, max_version=None, dl_device=None, copy=None)\n--\n\n"
+     "A DLPack capsule of the data, ready on the consumer's stream."},
+    {"__dlpack_device__", export_dlpack_device, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_doc, "What a Tensor and a Batch have in common."},
+    {Py_tp_getset, properties},
+    {Py_tp_methods, methods},
+    {Py_bf_getbuffer, export_buffer},
+    {Py_bf_releasebuffer, export_buffer_release},
+    {0},
+};
+
+int array_init(PyObject *module) {
+    PyType_Spec spec = {"vp._native.Array", sizeof(array), 0,
+                        Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    array_type = add_type(module, &spec, NULL);
+    return array_type ? add_exchange_api(array_type) : -1;
+}

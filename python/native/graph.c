@@ -1,0 +1,97 @@
+// Builds a vp_graph, which Python holds as a capsule. Only the thread that made one uses it.
+#include "native.h"
+
+#define GRAPH "vp.graph"
+
+static void destroy(PyObject *capsule) { vp_graph_destroy(PyCapsule_GetPointer(capsule, GRAPH)); }
+
+int graph_from_python(PyObject *capsule, vp_graph **graph) {
+    *graph = PyCapsule_GetPointer(capsule, GRAPH);
+    return *graph != NULL;
+}
+
+static PyObject *graph_new(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    vp_runtime *runtime = get_runtime();
+    if (!runtime)
+        return NULL;
+    vp_graph *graph;
+    vp_error err;
+    if (vp_graph_create(runtime, &graph, &err) != VP_OK)
+        return raise_error(&err);
+    PyObject *capsule = PyCapsule_New(graph, GRAPH, destroy);
+    if (!capsule)
+        vp_graph_destroy(graph);
+    return capsule;
+}
+
+static PyObject *graph_input(PyObject *Py_UNUSED(module), PyObject *args) {
+    vp_graph *graph;
+    const char *name;
+    if (!PyArg_ParseTuple(args, "O&s", graph_from_python, &graph, &name))
+        return NULL;
+    vp_link link;
+    vp_error err;
+    if (vp_graph_input(graph, name, &link, &err) != VP_OK)
+        return raise_error(&err);
+    return PyLong_FromLong(link);
+}
+
+static PyObject *graph_add(PyObject *Py_UNUSED(module), PyObject *args) {
+    vp_graph *graph;
+    const char *name;
+    PyObject *dict, *tuple;
+    if (!PyArg_ParseTuple(args, "O&sO!O!", graph_from_python, &graph, &name, &PyDict_Type, &dict,
+                          &PyTuple_Type, &tuple))
+        return NULL;
+    vp_link inputs[VP_MAX_PORTS], link;
+    int32_t count = 0;
+    for (; count < PyTuple_Size(tuple) && count < VP_MAX_PORTS; count++)
+        if (!PyArg_Parse(PyTuple_GetItem(tuple, count), "i", &inputs[count]))
+            return NULL;
+    values attrs;
+    int result = values_read(&attrs, dict);
+    if (result == 0) {
+        vp_error err;
+        PyThreadState *thread = PyEval_SaveThread();
+        vp_status status =
+            vp_graph_add(graph, name, attrs.list, attrs.count, inputs, count, &link, &err);
+        result = come_back(thread, status, &err);
+    }
+    values_clear(&attrs);
+    return result < 0 ? NULL : PyLong_FromLong(link);
+}
+
+static PyObject *graph_output(PyObject *Py_UNUSED(module), PyObject *args) {
+    vp_graph *graph;
+    const char *name;
+    vp_link link;
+    if (!PyArg_ParseTuple(args, "O&si", graph_from_python, &graph, &name, &link))
+        return NULL;
+    vp_error err;
+    if (vp_graph_output(graph, name, link, &err) != VP_OK)
+        return raise_error(&err);
+    Py_RETURN_NONE;
+}
+
+// The value as the runtime would get it: a copy, of built-in types.
+static PyObject *plain_attrs(PyObject *Py_UNUSED(module), PyObject *dict) {
+    if (!PyDict_Check(dict))
+        return raise_wrong_type("attributes must be a dict, not %S", dict);
+    values attrs;
+    PyObject *plain = values_read(&attrs, dict) == 0 ? PyDict_New() : NULL;
+    for (int32_t i = 0; plain && i < attrs.count; i++)
+        dict_add_value(&plain, attrs.list[i]);
+    values_clear(&attrs);
+    return plain;
+}
+
+static PyMethodDef functions[] = {
+    {"graph_new", graph_new, METH_NOARGS, NULL},
+    {"graph_input", graph_input, METH_VARARGS, NULL},
+    {"graph_add", graph_add, METH_VARARGS, NULL},
+    {"graph_output", graph_output, METH_VARARGS, NULL},
+    {"plain_attrs", plain_attrs, METH_O, NULL},
+    {0},
+};
+
+int graph_init(PyObject *module) { return PyModule_AddFunctions(module, functions); }

@@ -1,0 +1,339 @@
+// Makes items of Python objects: DLPack's C table, its Python protocol, capsules, buffers and text.
+#include "native.h"
+
+// ---- Loans. The runtime gets a copy of the producer's struct, with a deleter that only postpones
+// the producer's own until the interpreter lock is held.
+
+typedef struct loan {
+    chore repay;
+    DLManagedTensorVersioned copy;
+    DLManagedTensorVersioned *versioned; // one of these two is the producer's
+    DLManagedTensor *legacy;
+} loan;
+
+static void call_deleter(DLManagedTensorVersioned *versioned, DLManagedTensor *legacy) {
+    if (versioned && versioned->deleter)
+        versioned->deleter(versioned);
+    if (legacy && legacy->deleter)
+        legacy->deleter(legacy);
+}
+
+static void repay(chore *work) {
+    loan *lent = (loan *)work;
+    call_deleter(lent->versioned, lent->legacy);
+    PyMem_Free(lent);
+}
+
+static void loan_ended(DLManagedTensorVersioned *copy) { postpone(copy->manager_ctx); }
+
+// Takes ownership of whichever struct is given, even on failure.
+static vp_item *borrow(DLManagedTensorVersioned *versioned, DLManagedTensor *legacy, uint64_t flags,
+                       vp_stream stream) {
+    loan *lent = PyMem_Malloc(sizeof *lent);
+    if (!lent) {
+        call_deleter(versioned, legacy);
+        return (vp_item *)PyErr_NoMemory();
+    }
+    *lent = (loan){.repay.run = repay, .versioned = versioned, .legacy = legacy};
+    if (legacy)
+        lent->copy = (DLManagedTensorVersioned){.version = {1, 0}, .dl_tensor = legacy->dl_tensor};
+    else if (versioned->version.major == DLPACK_MAJOR_VERSION)
+        lent->copy = *versioned;
+    else // nothing else may be read, and the runtime refuses it
+        lent->copy.version = versioned->version;
+    lent->copy.flags |= flags;
+    lent->copy.manager_ctx = lent;
+    lent->copy.deleter = loan_ended;
+
+    vp_runtime *runtime = get_runtime();
+    vp_item *item = NULL;
+    vp_error err;
+    if (!runtime)
+        postpone(&lent->repay);
+    else if (vp_dlpack_import(runtime, &lent->copy, stream, &item, &err) != VP_OK)
+        raise_error(&err);
+    if (!item)
+        run_chores();
+    return item;
+}
+
+vp_item *import_managed(DLManagedTensorVersioned *tensor, vp_stream stream) {
+    return borrow(tensor, NULL, 0, stream);
+}
+
+static bool is_on_gpu(long device_type) {
+    return device_type == kDLCUDA || device_type == kDLCUDAManaged;
+}
+
+// ---- Capsules
+
+static vp_item *import_capsule(PyObject *capsule, uint64_t flags, vp_stream stream) {
+    if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
+        void *tensor = PyCapsule_GetPointer(capsule, "dltensor_versioned");
+        PyCapsule_SetName(capsule, "used_dltensor_versioned");
+        return borrow(tensor, NULL, flags, stream);
+    }
+    if (PyCapsule_IsValid(capsule, "dltensor")) {
+        void *tensor = PyCapsule_GetPointer(capsule, "dltensor");
+        PyCapsule_SetName(capsule, "used_dltensor");
+        return borrow(NULL, tensor, flags, stream);
+    }
+    return raise_as(ERR_EXCHANGE, "expected a DLPack capsule that is still unused, not %R",
+                    capsule);
+}
+
+// ---- The C table
+
+const DLPackExchangeAPI *exchange_api_of(PyObject *type) {
+    PyObject *capsule = PyObject_GetAttr(type, names.exchange_api);
+    const DLPackExchangeAPIHeader *header =
+        capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
+    Py_XDECREF(capsule);
+    PyErr_Clear();
+    while (header && header->version.major != DLPACK_MAJOR_VERSION)
+        header = header->prev_api;
+    return (const DLPackExchangeAPI *)header;
+}
+
+int current_stream(const DLPackExchangeAPI *framework, int32_t device, vp_stream *stream) {
+    void *handle = NULL;
+    int status = framework->current_work_stream(kDLCUDA, device - VP_CUDA(0), &handle);
+    *stream = handle;
+    return status == 0 ? 0 : -1;
+}
+
+// Takes over `answer`.
+static int refuse_if(PyObject *answer, const char *message) {
+    if (answer == Py_True)
+        raise_as(ERR_EXCHANGE, message);
+    Py_XDECREF(answer);
+    return answer && answer != Py_True ? 0 : -1;
+}
+
+// PyTorch's table hands out tensors whose memory does not hold their values.
+static int check_torch(PyObject *tensor, DLDataType dtype) {
+    if (dtype.code != kDLInt && dtype.code != kDLUInt && dtype.code != kDLBool &&
+        refuse_if(PyObject_GetAttr(tensor, names.requires_grad),
+                  "the tensor requires a gradient, which vp cannot give; use tensor.detach()") < 0)
+        return -1;
+    if (dtype.code == kDLComplex &&
+        refuse_if(PyObject_CallMethodObjArgs(tensor, names.is_conj, NULL),
+                  "the tensor is a conjugate view; use tensor.resolve_conj()") < 0)
+        return -1;
+    return refuse_if(PyObject_CallMethodObjArgs(tensor, names.is_neg, NULL),
+                     "the tensor is a negated view; use tensor.resolve_neg()");
+}
+
+// What vp has learnt about a type of tensor.
+typedef struct producer {
+    PyObject *type;
+    const DLPackExchangeAPI *table;
+    bool has_dlpack;
+    bool is_torch;
+    bool is_numpy;
+    bool is_immutable; // JAX's arrays are, but its capsules cannot say so
+} producer;
+
+static vp_item *import_by_table(PyObject *object, const producer *kind, caller *from) {
+    DLManagedTensorVersioned *tensor;
+    if (kind->table->managed_tensor_from_py_object_no_sync(object, &tensor) != 0)
+        return NULL;
+    const DLTensor *data = &tensor->dl_tensor;
+    vp_stream stream = VP_NO_STREAM;
+    int status = kind->is_torch ? check_torch(object, data->dtype) : 0;
+    if (status == 0 && is_on_gpu(data->device.device_type))
+        status = current_stream(kind->table, VP_CUDA(data->device.device_id), &stream);
+    if (status < 0) {
+        // The caller still holds the object, so this runs no Python code over the exception.
+        call_deleter(tensor, NULL);
+        return NULL;
+    }
+    if (from->stream == VP_NO_STREAM && stream != VP_NO_STREAM)
+        *from = (caller){stream, kind->table};
+    return import_managed(tensor, stream);
+}
+
+// ---- The Python protocol
+
+// CuPy and Numba tell their current stream through the CUDA array interface.
+static vp_stream announced_stream(PyObject *object) {
+    PyObject *interface = PyObject_GetAttrString(object, "__cuda_array_interface__");
+    PyObject *number = interface ? PyMapping_GetItemString(interface, "stream") : NULL;
+    vp_stream stream = number && PyLong_Check(number) ? PyLong_AsVoidPtr(number) : NULL;
+    Py_XDECREF(number);
+    Py_XDECREF(interface);
+    PyErr_Clear();
+    return stream;
+}
+
+// Calls __dlpack__, with fewer keywords for a producer from before DLPack 1.0.
+static PyObject *ask_for_capsule(PyObject *object, vp_stream stream) {
+    PyObject *method = PyObject_GetAttr(object, names.dlpack);
+    PyObject *no_args = PyTuple_New(0);
+    PyObject *number = stream == VP_NO_STREAM
+                           ? Py_NewRef(Py_None)
+                           : PyLong_FromUnsignedLongLong(stream ? (uintptr_t)stream : 1);
+    PyObject *kwargs = Py_BuildValue("{sNs(ii)}", "stream", number, "max_version",
+                                     DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION);
+    PyObject *capsule = NULL;
+    if (method && no_args && kwargs) {
+        const char *const optional[] = {"max_version", stream == VP_NO_STREAM ? "stream" : NULL};
+        capsule = PyObject_Call(method, no_args, kwargs);
+        for (int i = 0; i < 2 && optional[i]; i++) {
+            if (capsule || !PyErr_ExceptionMatches(PyExc_TypeError))
+                break;
+            PyErr_Clear();
+            if (PyDict_DelItemString(kwargs, optional[i]) == 0)
+                capsule = PyObject_Call(method, no_args, kwargs);
+        }
+    }
+    Py_XDECREF(kwargs);
+    Py_XDECREF(no_args);
+    Py_XDECREF(method);
+    return capsule;
+}
+
+static vp_item *import_by_protocol(PyObject *object, const producer *kind, caller *from) {
+    PyObject *device = PyObject_CallMethodObjArgs(object, names.dlpack_device, NULL);
+    int type, id;
+    int parsed = device && PyArg_Parse(device, "(ii)", &type, &id);
+    Py_XDECREF(device);
+    if (!parsed)
+        return NULL;
+    vp_stream stream = VP_NO_STREAM;
+    if (is_on_gpu(type)) {
+        stream = announced_stream(object);
+        if (from->stream == VP_NO_STREAM)
+            *from = (caller){stream, &own_table};
+    }
+    PyObject *capsule = ask_for_capsule(object, stream);
+    if (!capsule)
+        return NULL;
+    uint64_t flags = kind->is_immutable ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
+    vp_item *item = import_capsule(capsule, flags, stream);
+    Py_DECREF(capsule);
+    return item;
+}
+
+// ---- Choosing the way
+
+static bool is_from_package(PyObject *type, const char *prefix) {
+    PyObject *module = PyObject_GetAttrString(type, "__module__");
+    const char *name = module ? PyUnicode_AsUTF8AndSize(module, NULL) : NULL;
+    bool matches = name && strncmp(name, prefix, strlen(prefix)) == 0;
+    Py_XDECREF(module);
+    PyErr_Clear();
+    return matches;
+}
+
+// The latest few types are remembered, as the questions take longer than a small call.
+static producer producer_of(PyObject *type) {
+    enum { REMEMBERED = 8 };
+    static producer known[REMEMBERED];
+    static unsigned learnt;
+    for (int i = 0; i < REMEMBERED; i++)
+        if (known[i].type == type)
+            return known[i];
+    producer kind = {
+        .type = Py_NewRef(type),
+        .table = exchange_api_of(type),
+        .has_dlpack = PyObject_HasAttr(type, names.dlpack),
+        .is_torch = PyObject_HasAttr(type, names.is_neg),
+        .is_numpy = is_from_package(type, "numpy"),
+        .is_immutable = is_from_package(type, "jax"),
+    };
+    producer *slot = &known[learnt++ % REMEMBERED];
+    PyObject *forgotten = slot->type;
+    *slot = kind;
+    Py_XDECREF(forgotten);
+    return kind;
+}
+
+static vp_item *import_text(PyObject *text) {
+    PyObject *bytes = text_to_bytes(text);
+    vp_item *item = bytes ? import_buffer(bytes, VP_BYTES, VP_VIEW_TEXT) : NULL;
+    Py_XDECREF(bytes);
+    return item;
+}
+
+// A framework's refusal becomes one of vp's errors, with the same words.
+static void adopt_refusal(void) {
+    if (!PyErr_ExceptionMatches(PyExc_BufferError))
+        return;
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    raise_as(ERR_EXCHANGE, "%S", value ? value : type);
+    Py_XDECREF(type);
+    Py_XDECREF(value);
+    Py_XDECREF(traceback);
+}
+
+static vp_item *import_from_framework(PyObject *object, const producer *kind, caller *from) {
+    if (!gate_enter()) {
+        dismiss_thread();
+        return NULL;
+    }
+    vp_item *item =
+        kind->table ? import_by_table(object, kind, from) : import_by_protocol(object, kind, from);
+    gate_leave();
+    if (!item)
+        adopt_refusal();
+    return item;
+}
+
+static vp_item *import_own(const array *own, caller *from) {
+    if (array_caller(own, from) < 0)
+        return NULL;
+    vp_item *item = own->items[0];
+    if (!own->stacked) {
+        vp_item_retain(item);
+        return item;
+    }
+    vp_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    return come_back(thread, array_as_tensor(own, from->stream, &item, &err), &err) ? NULL : item;
+}
+
+vp_item *import_item(PyObject *object, caller *from) {
+    if (Py_IS_TYPE(object, tensor_type))
+        return import_own((array *)object, from);
+    producer kind = producer_of((PyObject *)Py_TYPE(object));
+    if (kind.table && PyObject_TypeCheck(object, array_type))
+        return import_own((array *)object, from);
+    // NumPy's buffers are quicker than its capsules, and have every stride that an array can.
+    if (kind.is_numpy && kind.has_dlpack)
+        return import_buffer(object, VP_TENSOR, 0);
+    if (kind.table || kind.has_dlpack)
+        return import_from_framework(object, &kind, from);
+    if (PyCapsule_CheckExact(object))
+        return import_capsule(object, 0, NULL);
+    if (PyBytes_Check(object) || PyByteArray_Check(object))
+        return import_buffer(object, VP_BYTES, 0);
+    if (is_text(object))
+        return import_text(object);
+    if (PyObject_CheckBuffer(object))
+        return import_buffer(object, VP_TENSOR, 0);
+    return raise_wrong_type("expected a tensor, bytes, a str or a path, not %S", object);
+}
+
+bool is_rows(PyObject *object) {
+    return !Py_IS_TYPE(object, tensor_type) &&
+           (Py_IS_TYPE(object, batch_type) ||
+            PyType_GetFlags(Py_TYPE(object)) &
+                (Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_TUPLE_SUBCLASS));
+}
+
+PyObject *import_rows(PyObject *object, caller *from) {
+    if (Py_IS_TYPE(object, batch_type))
+        return array_caller((array *)object, from) < 0 ? NULL : Py_NewRef(object);
+    PyObject *tuple = is_rows(object) ? PySequence_Tuple(object) : PyTuple_Pack(1, object);
+    vp_item **items;
+    PyObject *batch = tuple ? batch_new(PyTuple_Size(tuple), &items) : NULL;
+    for (Py_ssize_t i = 0; batch && i < PyTuple_Size(tuple); i++) {
+        items[i] = import_item(PyTuple_GetItem(tuple, i), from);
+        if (!items[i])
+            Py_CLEAR(batch);
+    }
+    Py_XDECREF(tuple);
+    return batch;
+}

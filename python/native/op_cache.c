@@ -1,0 +1,144 @@
+// Keeps the operators that eager calls have set up, by attributes and device.
+#include "operator.h"
+
+static bool is_list(PyObject *value) {
+    return PyList_CheckExact(value) || PyTuple_CheckExact(value);
+}
+
+// Stricter than ==, by which 1, 1.0 and True are one, and so are 0.0 and -0.0. It runs no Python
+// code, so no other thread can change the cache meanwhile.
+static bool is_same(PyObject *cached, PyObject *given) {
+    if (cached == given)
+        return true;
+    if (PyTuple_CheckExact(cached) && is_list(given)) {
+        PyObject *(*member)(PyObject *, Py_ssize_t) =
+            PyList_CheckExact(given) ? PyList_GetItem : PyTuple_GetItem;
+        bool same = Py_SIZE(cached) == Py_SIZE(given);
+        for (Py_ssize_t i = 0; same && i < Py_SIZE(cached); i++)
+            same = is_same(PyTuple_GetItem(cached, i), member(given, i));
+        return same;
+    }
+    if (Py_TYPE(cached) != Py_TYPE(given))
+        return false;
+    if (PyFloat_CheckExact(given)) {
+        double a = PyFloat_AsDouble(cached), b = PyFloat_AsDouble(given);
+        return a == b && !signbit(a) == !signbit(b);
+    }
+    return PyObject_RichCompareBool(cached, given, Py_EQ) == 1;
+}
+
+static bool matches(const cached_op *entry, const given_attrs *attrs, int32_t device) {
+    if (entry->device != device || entry->key.count != attrs->count ||
+        entry->generation != generation)
+        return false;
+    for (int i = 0; i < attrs->count; i++)
+        if (!is_same(entry->key.names[i], attrs->names[i]) ||
+            !is_same(entry->key.values[i], attrs->values[i]))
+            return false;
+    return true;
+}
+
+static cached_op *find(operator_object *self, const given_attrs *attrs, int32_t device) {
+    for (int i = 0; i < CACHED_OPS && self->cache[i]; i++) {
+        cached_op *entry = self->cache[i];
+        if (!matches(entry, attrs, device))
+            continue;
+        for (; i > 0; i--)
+            self->cache[i] = self->cache[i - 1];
+        self->cache[0] = entry;
+        entry->holders++;
+        return entry;
+    }
+    return NULL;
+}
+
+void op_cache_let_go(cached_op *entry) {
+    if (!entry || --entry->holders > 0)
+        return;
+    for (int i = 0; i < entry->key.count; i++) {
+        Py_XDECREF(entry->key.names[i]);
+        Py_XDECREF(entry->key.values[i]);
+    }
+    PyThreadState *thread = PyEval_SaveThread();
+    vp_op_destroy(entry->op);
+    come_back(thread, VP_OK, NULL);
+    PyMem_Free(entry);
+}
+
+PyObject *attrs_to_dict(const given_attrs *attrs) {
+    PyObject *dict = PyDict_New();
+    for (int i = 0; dict && i < attrs->count; i++) {
+        if (PyDict_Contains(dict, attrs->names[i]))
+            raise_as(VP_ERR_USAGE, "%R was given twice", attrs->names[i]);
+        if (PyErr_Occurred() || PyDict_SetItem(dict, attrs->names[i], attrs->values[i]) < 0)
+            Py_CLEAR(dict);
+    }
+    return dict;
+}
+
+// Fills in the entry's key with plain values, which a path, an array or a list turns into.
+static int set_key(cached_op *entry, const values *read) {
+    for (int i = 0; i < read->count; i++) {
+        PyObject *value = value_to_python(read->list[i]);
+        entry->key.count++;
+        entry->key.names[i] = PyUnicode_InternFromString(read->list[i]->name);
+        entry->key.values[i] =
+            value && is_list(value) ? PySequence_Tuple(value) : Py_XNewRef(value);
+        Py_XDECREF(value);
+        if (!entry->key.names[i] || !entry->key.values[i])
+            return -1;
+    }
+    return 0;
+}
+
+static int create(operator_object *self, cached_op *entry, const values *read) {
+    vp_runtime *runtime = get_runtime();
+    const char *name = PyUnicode_AsUTF8AndSize(self->name, NULL);
+    if (!runtime || !name)
+        return -1;
+    vp_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    vp_status status =
+        vp_op_create(runtime, name, read->list, read->count, entry->device, &entry->op, &err);
+    if (come_back(thread, status, &err) < 0)
+        return -1;
+    cached_op *oldest = self->cache[CACHED_OPS - 1];
+    for (int i = CACHED_OPS - 1; i > 0; i--)
+        self->cache[i] = self->cache[i - 1];
+    self->cache[0] = entry;
+    entry->holders++;
+    op_cache_let_go(oldest);
+    return 0;
+}
+
+static cached_op *find_or_create(operator_object *self, const values *read, int32_t device) {
+    cached_op *entry = PyMem_Calloc(1, sizeof *entry);
+    if (!entry)
+        return (cached_op *)PyErr_NoMemory();
+    entry->holders = 1;
+    entry->device = device;
+    entry->generation = generation;
+    cached_op *found = NULL;
+    if (set_key(entry, read) == 0) {
+        found = find(self, &entry->key, device);
+        if (!found && create(self, entry, read) == 0)
+            return entry;
+    }
+    op_cache_let_go(entry);
+    return found;
+}
+
+cached_op *op_cache_get(operator_object *self, const given_attrs *attrs, int32_t device) {
+    cached_op *entry = find(self, attrs, device);
+    if (entry)
+        return entry;
+    PyObject *dict = attrs_to_dict(attrs);
+    if (!dict)
+        return NULL;
+    values read;
+    if (values_read(&read, dict) == 0)
+        entry = find_or_create(self, &read, device);
+    values_clear(&read);
+    Py_DECREF(dict);
+    return entry;
+}

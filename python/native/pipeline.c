@@ -1,0 +1,300 @@
+// A running vp_pipeline. vp/_pipeline.py gives it its public face.
+#include "native.h"
+
+#include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
+
+typedef struct pipeline {
+    PyObject ob_base;
+    vp_pipeline *handle; // NULL once closed
+    unsigned generation;
+    int32_t device;
+    int32_t outputs;
+    bool closing;
+    // Threads inside the runtime. Each counts itself out before it asks for the interpreter lock,
+    // which a daemon thread may never get.
+    atomic_int users;
+} pipeline;
+
+// ---- Waiting. The runtime ends a wait every 50 ms, so signal handlers and chores run outside it,
+// where they are free to use or close the pipeline.
+
+static _Thread_local bool was_interrupted;
+
+static int32_t interrupt_wait(void *Py_UNUSED(user)) {
+    was_interrupted = true;
+    return 1;
+}
+
+static int64_t now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static int check_open(pipeline *self) {
+    if (!self->closing)
+        return 0;
+    if (!dismiss_thread())
+        raise_as(VP_ERR_CANCELLED, "the pipeline is closed");
+    return -1;
+}
+
+typedef vp_status attempt_fn(vp_pipeline *handle, void *job, int64_t timeout_ms, vp_error *err);
+
+// Makes a call without the interpreter lock, again and again while it is only interrupted.
+static int persist(pipeline *self, attempt_fn *attempt, void *job, int64_t timeout_ms) {
+    int64_t deadline = timeout_ms == VP_FOREVER ? 0 : now_ms() + timeout_ms;
+    while (check_open(self) == 0) {
+        vp_pipeline *handle = self->handle;
+        vp_error err;
+        was_interrupted = false;
+        atomic_fetch_add(&self->users, 1);
+        PyThreadState *thread = PyEval_SaveThread();
+        vp_status status = attempt(handle, job, timeout_ms, &err);
+        atomic_fetch_sub(&self->users, 1);
+        if (status != VP_ERR_CANCELLED || !was_interrupted)
+            return come_back(thread, status, &err);
+        come_back(thread, VP_OK, NULL);
+        if (PyErr_CheckSignals() < 0)
+            break;
+        if (timeout_ms != VP_FOREVER)
+            timeout_ms = Py_MAX(deadline - now_ms(), 0);
+    }
+    return -1;
+}
+
+// ---- Pull, feed and end
+
+// PyTorch's current stream tells the runtime whether this thread is capturing a graph.
+static int torch_stream(int32_t device, vp_stream *stream) {
+    static const DLPackExchangeAPI *table;
+    *stream = VP_NO_STREAM;
+    if (device == VP_CPU)
+        return 0;
+    PyObject *torch = table ? NULL : PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+    if (torch) {
+        PyObject *cuda = PyObject_GetAttrString(torch, "cuda");
+        PyObject *started = cuda ? PyObject_CallMethod(cuda, "is_initialized", NULL) : NULL;
+        PyObject *type = started == Py_True ? PyObject_GetAttrString(torch, "Tensor") : NULL;
+        table = type ? exchange_api_of(type) : NULL;
+        Py_XDECREF(type);
+        Py_XDECREF(started);
+        Py_XDECREF(cuda);
+        if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_AttributeError))
+            return -1;
+        PyErr_Clear(); // it is still being imported
+    }
+    return table ? current_stream(table, device, stream) : 0;
+}
+
+typedef struct pull_job {
+    vp_stream stream;
+    vp_batch *batch;
+} pull_job;
+
+static vp_status attempt_pull(vp_pipeline *handle, void *job, int64_t timeout_ms, vp_error *err) {
+    pull_job *pull = job;
+    return vp_pipeline_pull(handle, timeout_ms, pull->stream, &pull->batch, err);
+}
+
+static PyObject *pipeline_pull(pipeline *self, PyObject *timeout) {
+    long long timeout_ms = PyLong_AsLongLong(timeout);
+    pull_job job = {0};
+    int32_t device = self->generation == generation ? self->device : VP_CPU;
+    if (PyErr_Occurred() || torch_stream(device, &job.stream) < 0 ||
+        persist(self, attempt_pull, &job, timeout_ms) < 0)
+        return NULL;
+    return job.batch ? batches_of(job.batch, self->outputs) : Py_NewRef(Py_None);
+}
+
+typedef struct feed_job {
+    const char *name;
+    array *rows;
+    int borrow;
+    caller from;
+} feed_job;
+
+static vp_status attempt_feed(vp_pipeline *handle, void *job, int64_t timeout_ms, vp_error *err) {
+    feed_job *feed = job;
+    return vp_pipeline_feed(handle, feed->name, feed->rows->items, feed->rows->count,
+                            feed->borrow ? VP_FEED_BORROW : 0, timeout_ms, feed->from.stream, err);
+}
+
+// A Batch of the same data as `rows`, with the properties of a list of dicts added.
+static PyObject *rows_with_props(const array *rows, PyObject *props) {
+    if (PyList_Size(props) != rows->count)
+        return raise_as(VP_ERR_USAGE, "expected properties for %d items, not for %zd", rows->count,
+                        PyList_Size(props));
+    vp_item **items;
+    PyObject *batch = batch_new(rows->count, &items);
+    for (int32_t row = 0; batch && row < rows->count; row++) {
+        vp_error err;
+        if (vp_item_slice(rows->items[row], NULL, &items[row], &err) != VP_OK)
+            raise_error(&err);
+        if (!items[row] || props_set(items[row], PyList_GetItem(props, row)) < 0)
+            Py_CLEAR(batch);
+    }
+    return batch;
+}
+
+static PyObject *pipeline_feed(pipeline *self, PyObject *args) {
+    feed_job job = {.from = NO_CALLER};
+    PyObject *items, *props;
+    long long timeout_ms;
+    if (!PyArg_ParseTuple(args, "sOOpL", &job.name, &items, &props, &job.borrow, &timeout_ms))
+        return NULL;
+    PyObject *rows = import_rows(items, &job.from);
+    if (rows && PyList_Check(props)) {
+        PyObject *bare = rows;
+        rows = rows_with_props((array *)bare, props);
+        Py_DECREF(bare);
+    }
+    job.rows = (array *)rows;
+    int status = rows ? persist(self, attempt_feed, &job, timeout_ms) : -1;
+    Py_XDECREF(rows);
+    return status < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+static vp_status attempt_end(vp_pipeline *handle, void *name, int64_t Py_UNUSED(timeout_ms),
+                             vp_error *err) {
+    return vp_pipeline_end(handle, name, err);
+}
+
+static PyObject *pipeline_end(pipeline *self, PyObject *name) {
+    char *text;
+    if (!PyArg_Parse(name, "z", &text) || persist(self, attempt_end, text, VP_FOREVER) < 0)
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+// ---- Reports. Each gives None once the pipeline is closed.
+
+static bool is_live(pipeline *self) { return self->handle && self->generation == generation; }
+
+static PyObject *pipeline_next_failure(pipeline *self, PyObject *Py_UNUSED(unused)) {
+    vp_item *report = is_live(self) ? vp_pipeline_next_failure(self->handle) : NULL;
+    if (!report)
+        Py_RETURN_NONE;
+    PyObject *props = props_get(report);
+    vp_item_release(report);
+    return props;
+}
+
+static PyObject *pipeline_stats(pipeline *self, PyObject *Py_UNUSED(unused)) {
+    if (!is_live(self))
+        Py_RETURN_NONE;
+    vp_pipeline_stats stats = {.size = sizeof stats};
+    vp_pipeline_get(self->handle, &stats);
+    return Py_BuildValue("{sNsNsLsLsd}", "device", device_to_python(stats.device), "reason",
+                         text_to_python(stats.reason), "rows", stats.rows, "failures",
+                         stats.failures, "progress", stats.progress);
+}
+
+// ---- Life
+
+static PyObject *pipeline_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs)) {
+    vp_pipeline_config config = {.size = sizeof config, .interrupted = interrupt_wait};
+    vp_graph *graph;
+    int skip_failed;
+    if (!PyArg_ParseTuple(args, "O&siiip", graph_from_python, &graph, &config.device,
+                          &config.threads, &config.batch_size, &config.prefetch, &skip_failed))
+        return NULL;
+    config.flags = skip_failed ? VP_PIPELINE_SKIP_FAILED : 0;
+    pipeline *self = (pipeline *)PyType_GenericAlloc(type, 0);
+    if (!self)
+        return NULL;
+    self->generation = generation;
+    vp_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    if (come_back(thread, vp_pipeline_create(graph, &config, &self->handle, &err), &err) < 0) {
+        Py_DECREF((PyObject *)self);
+        return NULL;
+    }
+    vp_pipeline_stats stats = {.size = sizeof stats};
+    vp_pipeline_get(self->handle, &stats);
+    self->device = stats.device;
+    while (vp_pipeline_output_name(self->handle, self->outputs))
+        self->outputs++;
+    return (PyObject *)self;
+}
+
+static void destroy(vp_pipeline *handle) {
+    PyThreadState *thread = PyEval_SaveThread();
+    vp_pipeline_destroy(handle);
+    come_back(thread, VP_OK, NULL);
+}
+
+typedef struct late_destroy {
+    chore work;
+    vp_pipeline *handle;
+} late_destroy;
+
+static void destroy_late(chore *work) {
+    destroy(((late_destroy *)work)->handle);
+    PyMem_Free(work);
+}
+
+static void close_pipeline(pipeline *self) {
+    self->closing = true;
+    if (!is_live(self))
+        return;
+    vp_pipeline *handle = self->handle;
+    self->handle = NULL;
+    vp_pipeline_cancel(handle);
+    while (atomic_load(&self->users) > 0) {
+        PyThreadState *thread = PyEval_SaveThread();
+        usleep(100);
+        PyEval_RestoreThread(thread);
+    }
+    if (on_worker) {
+        // This may be one of the pipeline's own threads, which cannot wait for itself.
+        late_destroy *late = PyMem_Malloc(sizeof *late);
+        if (late) {
+            *late = (late_destroy){.work.run = destroy_late, .handle = handle};
+            postpone(&late->work);
+        }
+    } else if (!gate_is_stuck()) {
+        destroy(handle);
+    }
+}
+
+static PyObject *pipeline_close(pipeline *self, PyObject *Py_UNUSED(unused)) {
+    close_pipeline(self);
+    Py_RETURN_NONE;
+}
+
+static PyObject *pipeline_cancel(pipeline *self, PyObject *Py_UNUSED(unused)) {
+    if (is_live(self))
+        vp_pipeline_cancel(self->handle);
+    Py_RETURN_NONE;
+}
+
+static void pipeline_dealloc(pipeline *self) {
+    close_pipeline(self);
+    free_object((PyObject *)self);
+}
+
+static PyMethodDef methods[] = {
+    {"pull", METHOD(pipeline_pull), METH_O, NULL},
+    {"feed", METHOD(pipeline_feed), METH_VARARGS, NULL},
+    {"end", METHOD(pipeline_end), METH_O, NULL},
+    {"next_failure", METHOD(pipeline_next_failure), METH_NOARGS, NULL},
+    {"stats", METHOD(pipeline_stats), METH_NOARGS, NULL},
+    {"cancel", METHOD(pipeline_cancel), METH_NOARGS, NULL},
+    {"close", METHOD(pipeline_close), METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_new, pipeline_new},
+    {Py_tp_dealloc, pipeline_dealloc},
+    {Py_tp_methods, methods},
+    {0},
+};
+
+int pipeline_init(PyObject *module) {
+    PyType_Spec spec = {"vp._native.Run", sizeof(pipeline), 0, 0, slots};
+    return add_type(module, &spec, NULL) ? 0 : -1;
+}

@@ -1,0 +1,66 @@
+"""Plugins, devices and memory."""
+
+from __future__ import annotations
+
+import os
+
+from vp import _native
+from vp._errors import UsageError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+
+
+def folder() -> str:
+    """Where libvp lies."""
+    return os.path.dirname(os.path.realpath(_native.library_file()))
+
+
+def load_plugin(path: str | os.PathLike[str]) -> ModuleType:
+    """Loads a plugin, which runs its code with this process's rights. Gives `vp.ops.NAME`."""
+    from vp import ops
+
+    plugin: ModuleType = getattr(ops, _native.load_plugin(os.fsencode(os.path.abspath(path))))
+    return plugin
+
+
+def configure(*, host_cap: int = 0, device_cap: int = 0) -> None:
+    """Sets the most bytes that the pools may hold. Call it before anything else.
+
+    0 means half of the machine's memory for the host, and all of its memory for each GPU.
+    """
+    if min(host_cap, device_cap) < 0:
+        raise UsageError("a cap is a number of bytes, or 0 for the default; it cannot be negative")
+    _native.configure(host_cap, device_cap)
+
+
+def memory(device: str = "cpu") -> dict[str, int]:
+    """The pool's bytes on a device: `cap`, `in_use`, `idle`, `quarantined` and `peak`.
+
+    Also `items`, those alive on any device, and `fences`, the context-wide ones made so far.
+    """
+    return _native.memory(device)
+
+
+def collect(*, trim: bool = False) -> None:
+    """Waits for queued work and lets go of the tensors that it was borrowing.
+
+    With `trim` it also gives idle memory back to the system.
+    """
+    _native.collect(bool(trim))
+
+
+def device_info(device: str = "cuda") -> dict[str, int | str]:
+    """A GPU's `name`, `memory`, `capability` and `driver_version`, or a DeviceError saying why not."""
+    return _native.describe_device(device)
+
+
+class hold_fences:  # noqa: N801 (it is used as a function is)
+    """A block in which vp makes no context-wide fence, so another thread can capture a graph."""
+
+    def __enter__(self) -> None:
+        _native.hold_fences(True)
+
+    def __exit__(self, *error: object) -> None:
+        _native.hold_fences(False)

@@ -1,0 +1,52 @@
+"""Presents a plugin as a module of operators."""
+
+from __future__ import annotations
+
+from types import ModuleType
+
+from vp import _native
+from vp._errors import NotFoundError, UsageError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def plugin_names() -> list[str]:
+    # Those without a file stand for Python functions.
+    return sorted(plugin["name"] for plugin in _native.plugins(None) if plugin["file"])
+
+
+def find_plugin(name: str) -> dict[str, Any]:
+    if name.startswith("_"):  # what tools probe a module for
+        raise NotFoundError(f"there is no plugin '{name}'")
+    try:
+        return next(plugin for plugin in _native.plugins(name) if plugin["name"] == name)
+    except UsageError as error:
+        raise NotFoundError(str(error)) from None
+
+
+def find_operator(name: str, file: str | None = None) -> _native.Operator:
+    """Finds PLUGIN.NAME, first loading `file` if the plugin is not otherwise known."""
+    if file and name.partition(".")[0] not in plugin_names():
+        from vp._library import load_plugin
+
+        load_plugin(file)
+    try:
+        return _native.find_operator(name)
+    except UsageError as error:
+        raise NotFoundError(str(error)) from None
+
+
+def plugin_module(name: str) -> ModuleType:
+    plugin = find_plugin(name)
+    module = ModuleType(f"vp.ops.{name}", plugin["help"])
+    vars(module).update({each: find_operator(f"{name}.{each}") for each in plugin["operators"]})
+    vars(module).update(
+        __all__=plugin["operators"],
+        __file__=plugin["file"],
+        __version__=plugin["version"],
+        # Reached only for a name that is missing, and so raises, with the nearest one.
+        __getattr__=lambda missing: find_operator(f"{name}.{missing}"),
+    )
+    return module

@@ -1,0 +1,11 @@
+from typing import Any, Protocol
+
+class _Operator(Protocol):
+    name: str
+    schema: dict[str, Any]
+    def __call__(self, *inputs: Any, **attrs: Any) -> Any: ...
+
+class _Plugin(Protocol):
+    def __getattr__(self, name: str) -> _Operator: ...
+
+def __getattr__(name: str) -> _Plugin: ...
