@@ -14,3 +14,8 @@ add_library(vp_rig_gpu STATIC gpu.cc)
 target_compile_options(vp_rig_gpu PRIVATE -O0)
 target_link_libraries(vp_rig_gpu PUBLIC vp_abi vp_rig_kernel ${CMAKE_DL_LIBS})
 add_dependencies(vp_rig_gpu vp_sim vp_rig)
+
+# The host API for tests: host.h. Whoever uses it links a runtime.
+add_library(vp_rig_host STATIC host.cc)
+target_compile_options(vp_rig_host PRIVATE -O1)
+target_link_libraries(vp_rig_host PUBLIC vp_rig_gpu vp_dlpack)

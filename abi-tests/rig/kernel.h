@@ -17,7 +17,7 @@ extern "C" {
 
 #define RIG_KERNEL "rig_kernel" // launch one block of RIG_THREADS
 #define RIG_THREADS 256
-#define RIG_TRAP 0xdeadU // a salt that makes the kernel fault
+#define RIG_TRAP 0xdeadbeefU // a salt that makes the kernel fault
 
 // out[i] = rig_mix(a[i], b[i], salt), with i for a missing `a` and 0 for a missing `b`.
 typedef struct rig_work {

@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <vp_abi/plugin.h>
 
-enum { SALT, DELAY, MARK, HOOK, COUNT, LENGTH, SEGMENT };
+enum { SALT, DELAY, MARK, HOOK, LENGTH, COUNT, SEGMENT };
+enum { FIRST = LENGTH + 1, STEP };
+enum { MAX_FRAMES = 64 };
 
 typedef struct job {
     pthread_t thread;
@@ -18,7 +20,7 @@ typedef struct job {
 
 typedef struct state {
     const void *image;
-    int64_t emitted; // by rig.source
+    int64_t emitted; // by a source
     vp_item *total;  // of rig.sum
     job *jobs;       // of rig.later
 } state;
@@ -31,18 +33,21 @@ static vp_status notify(vp_call *call, const vp_args *args, rig_stage stage, int
     return hook ? hook->notify(hook->user, &event) : VP_OK;
 }
 
-static vp_status mix(vp_call *call, const vp_args *args, const vp_view *out, const vp_view *a,
-                     const vp_view *b, int64_t more_salt) {
+static rig_work work_for(const vp_args *args, const vp_view *out, const vp_view *a,
+                         const vp_view *b, int64_t more_salt) {
+    return (rig_work){.out = out->data,
+                      .a = a ? a->data : NULL,
+                      .b = b ? b->data : NULL,
+                      .count = (int32_t)vp_elements(out),
+                      .salt = (uint32_t)(args->attrs[SALT]->i + more_salt),
+                      .delay_us = (int32_t)args->attrs[DELAY]->i,
+                      .mark = (int32_t)args->attrs[MARK]->i};
+}
+
+static vp_status perform(vp_call *call, const vp_args *args, const rig_work *work) {
     const state *self = args->state;
-    rig_work work = {.out = out->data,
-                     .a = a ? a->data : NULL,
-                     .b = b ? b->data : NULL,
-                     .count = (int32_t)vp_elements(out),
-                     .salt = (uint32_t)(args->attrs[SALT]->i + more_salt),
-                     .delay_us = (int32_t)args->attrs[DELAY]->i,
-                     .mark = (int32_t)args->attrs[MARK]->i};
     if (args->device == VP_CPU) {
-        rig_compute(&work, 0, 1);
+        rig_compute(work, 0, 1);
         return VP_OK;
     }
     vp_launch launch = {.size = sizeof launch,
@@ -50,9 +55,15 @@ static vp_status mix(vp_call *call, const vp_args *args, const vp_view *out, con
                         .kernel = RIG_KERNEL,
                         .grid = {1},
                         .block = {RIG_THREADS},
-                        .params = &work,
-                        .params_bytes = sizeof work};
+                        .params = work,
+                        .params_bytes = sizeof *work};
     return vp->launch(call, &launch);
+}
+
+static vp_status mix(vp_call *call, const vp_args *args, const vp_view *out, const vp_view *a,
+                     const vp_view *b, int64_t more_salt) {
+    rig_work work = work_for(args, out, a, b, more_salt);
+    return perform(call, args, &work);
 }
 
 static vp_status emit_mix(vp_call *call, const vp_args *args, int32_t row, const vp_view *a,
@@ -83,6 +94,16 @@ static vp_status window_row(vp_call *call, const vp_args *args, int32_t row, con
     const vp_view *previous = vp->input(call, 0, row - 1);
     const vp_view *next = vp->input(call, 0, row + 1);
     return emit_mix(call, args, row, previous ? previous : in, next ? next : in);
+}
+
+static vp_status view_row(vp_call *call, const vp_args *args, int32_t row, const vp_view *in) {
+    vp_view part = *in;
+    part.data = (uint32_t *)in->data + args->attrs[FIRST]->i * in->strides[0];
+    part.shape[0] = args->attrs[LENGTH]->i;
+    part.strides[0] *= args->attrs[STEP]->i;
+    const vp_view *out;
+    VP_TRY(vp->slice(call, in->item, &part, &out));
+    return vp->emit(call, 0, row, out->item, NULL);
 }
 
 static vp_status sum_row(vp_call *call, const vp_args *args, int32_t row, const vp_view *in) {
@@ -142,6 +163,60 @@ static vp_status run_source(vp_call *call, const vp_args *args) {
             VP_TRY(vp->end_segment(call));
     }
     return self->emitted < count ? VP_MORE : VP_OK;
+}
+
+// Fills `frames`, which the caller releases, on a stream of the decoder's own.
+static vp_status decode_frames(const vp_args *args, int64_t first, int64_t count, vp_item **frames,
+                               vp_error *err) {
+    vp_view like = vp_tensor_view(VP_U32, 1, &args->attrs[LENGTH]->i);
+    vp_call *scope;
+    VP_TRY(vp->open(args->op, &scope, err));
+    vp_status status = VP_OK;
+    for (int64_t i = 0; i < count && status == VP_OK; i++) {
+        const vp_view *frame;
+        status = vp->alloc(scope, &like, 0, &frame);
+        if (status != VP_OK)
+            break;
+        frames[i] = frame->item;
+        vp->retain(frames[i]);
+        rig_work work = work_for(args, frame, NULL, NULL, first + i);
+        work.delay_us = 0;
+        status = perform(scope, args, &work);
+    }
+    return vp->finish(scope, status, err);
+}
+
+static vp_status emit_frame(vp_call *call, const vp_args *args, vp_item *item, int64_t index) {
+    const vp_view *frame;
+    const vp_view *out;
+    VP_TRY(vp->use(call, item, VP_READ, &frame));
+    VP_TRY(vp->output(call, 0, VP_NO_ROW, frame, &out));
+    VP_TRY(mix(call, args, out, frame, NULL, 0));
+    return vp_set(call, out, vp_int("index", index));
+}
+
+static vp_status run_decode(vp_call *call, const vp_args *args) {
+    state *self = args->state;
+    int64_t count = args->attrs[SEGMENT]->i;
+    if (count < 1 || count > MAX_FRAMES)
+        return vp->fail(call, VP_ERR_USAGE, "segment must be from 1 to %d", MAX_FRAMES);
+    vp_item *frames[MAX_FRAMES] = {0};
+    vp_error err;
+    vp_status status = decode_frames(args, self->emitted, count, frames, &err);
+    if (status != VP_OK)
+        vp->fail(call, status, "%s", err.message);
+    for (int64_t i = 0; i < count && frames[i]; i++) {
+        if (status == VP_OK)
+            status = emit_frame(call, args, frames[i], self->emitted++);
+        vp->release(frames[i]);
+    }
+    VP_TRY(status);
+    VP_TRY(vp->end_segment(call));
+    return self->emitted < args->attrs[COUNT]->i ? VP_MORE : VP_OK;
+}
+
+static vp_status run_view(vp_call *call, const vp_args *args) {
+    return each_row(call, args, view_row);
 }
 
 static vp_status run_mix(vp_call *call, const vp_args *args) {
@@ -236,15 +311,23 @@ static const vp_port *const input[] = {NUMBERS("in", .access = VP_READ), NULL};
 static const vp_port *const in_place[] = {NUMBERS("in", .access = VP_READ_WRITE), NULL};
 static const vp_port *const pair[] = {NUMBERS("a", .access = VP_READ),
                                       NUMBERS("b", .access = VP_READ), NULL};
+static const vp_port *const strided[] = {NUMBERS("in", .flags = VP_PORT_STRIDED), NULL};
 static const vp_port *const output[] = {NUMBERS("out", .access = VP_WRITE), NULL};
 static const vp_attr *const attrs[] = {COMMON_ATTRS, NULL};
 static const vp_attr *const source_attrs[] = {
-    COMMON_ATTRS, NUMBER("count", "items", "10"), NUMBER("length", "numbers in an item", "16"),
+    COMMON_ATTRS, NUMBER("length", "numbers in an item", "16"), NUMBER("count", "items", "10"),
     NUMBER("segment", "items in a segment; 0: all", "0"), NULL};
+static const vp_attr *const view_attrs[] = {
+    COMMON_ATTRS, NUMBER("length", "numbers in the view", "16"),
+    NUMBER("first", "where it starts", "0"), NUMBER("step", "its stride", "1"), NULL};
 
 static const vp_operator *const operators[] = {
     RIG_OPERATOR("source", .flags = VP_OP_EMITS_ANY | VP_OP_SEGMENTS, .attrs = source_attrs,
                  .devices = ANYWHERE, .run = run_source),
+    RIG_OPERATOR("decode", .flags = VP_OP_EMITS_ANY | VP_OP_SEGMENTS, .attrs = source_attrs,
+                 .devices = ANYWHERE, .run = run_decode),
+    RIG_OPERATOR("view", .flags = VP_OP_CONCURRENT, .inputs = strided, .attrs = view_attrs,
+                 .devices = ANYWHERE, .run = run_view),
     RIG_OPERATOR("mix", .flags = VP_OP_CONCURRENT, .inputs = input, .attrs = attrs,
                  .devices = ANYWHERE, .run = run_mix),
     RIG_OPERATOR("host", .flags = VP_OP_CONCURRENT, .inputs = input, .attrs = attrs,

@@ -3,8 +3,10 @@
 //
 //   rig.source  `count` items of `length` numbers, mix(-, -) with the salt raised by the property
 //               `index`; a segment ends after every `segment` items
-//   rig.mix     mix(in, -); any number of calls at once
-//   rig.host    the same, on the CPU only
+//   rig.decode  as rig.source ! rig.mix, the way a decoder works: each segment's frames are made on
+//               another stream, and released as soon as the last has been queued for reading
+//   rig.view    the numbers `first`, `first + step`... of its input, `length` of them, without a
+//   copy rig.mix     mix(in, -); any number of calls at once rig.host    the same, on the CPU only
 //   rig.later   the same, finished by a thread of its own
 //   rig.update  the same, in place
 //   rig.join    mix(a, b)
@@ -25,7 +27,7 @@ typedef struct rig_event {
     const vp_api *api;
     vp_call *call;
     const vp_args *args;
-    rig_stage stage;
+    int32_t stage; // a rig_stage
     int32_t row;   // in RIG_RUN, which comes once for each row; VP_NO_ROW in a source
     int64_t index; // that row's property `index`, or -1
 } rig_event;

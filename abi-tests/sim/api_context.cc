@@ -98,6 +98,16 @@ cu_result DevicePrimaryCtxRetain(cu_context *context, int device) {
     if (!is_device(device))
         return kInvalidDevice;
     *context = context_of(device);
+    handles().is_active[device] = true;
+    return CU_OK;
+}
+
+cu_result DevicePrimaryCtxGetState(int device, unsigned *flags, int *is_active) {
+    SIM_ENTER(kNothing);
+    if (!is_device(device))
+        return kInvalidDevice;
+    *flags = 0;
+    *is_active = handles().is_active[device];
     return CU_OK;
 }
 

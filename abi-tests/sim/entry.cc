@@ -79,6 +79,8 @@ Entry::Entry(const char *function, unsigned needs) : name(function), lock(model(
         result = m.injected_result;
         m.failed_call = name;
         m.stats.injected++;
+        if (result == SIM_STICKY || result == SIM_SHUT_DOWN)
+            fail_all(result);
     } else if (needs & kContext && device() == kNoDevice) {
         misuse(kInvalidContext, "no context");
     } else if (needs & kNoCapture) {

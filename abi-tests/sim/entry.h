@@ -52,6 +52,7 @@ struct Event {
 struct Handles {
     bool initialised = false;
     int devices = 0;
+    bool is_active[kMaxDevices] = {};
     size_t legacy[kMaxDevices] = {};
     std::map<vp_stream, size_t> streams;
     std::vector<vp_stream> dead_streams;

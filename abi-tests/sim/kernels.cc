@@ -1,4 +1,5 @@
 // What a simulated kernel can call, and the runtime's own kernel.
+#include "../../runtime/memory/strided.h"
 #include "model.h"
 
 #include <cstring>
@@ -6,9 +7,24 @@
 namespace sim {
 namespace {
 
-constexpr int kIllegalAddress = 700;
+void copy_axis(const strided &copy, int axis, char *to, const char *from) {
+    if (axis < copy.ndim) {
+        for (int64_t i = 0; i < copy.shape[axis]; i++)
+            copy_axis(copy, axis + 1, to + i * copy.to_step[axis], from + i * copy.from_step[axis]);
+        return;
+    }
+    if ((reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from)) % copy.unit != 0)
+        report("misaligned: vp_copy_strided");
+    const void *source = access(from, copy.unit, false);
+    memmove(access(to, copy.unit, true), source, copy.unit);
+}
 
-const sim_kernel kRuntimeKernels[] = {{}};
+void copy_strided(const sim_device * /*device*/, const void *params) {
+    const auto &copy = *static_cast<const strided *>(params);
+    copy_axis(copy, 0, copy.to, copy.from);
+}
+
+const sim_kernel kRuntimeKernels[] = {{"vp_copy_strided", copy_strided}, {}};
 
 } // namespace
 
@@ -16,7 +32,7 @@ const sim_device kDevice = {
     [](const void *address, size_t bytes) -> const void * { return access(address, bytes, false); },
     [](void *address, size_t bytes) { return access(address, bytes, true); },
     [](int32_t mark) { model().marks.insert_or_assign(mark, *model().running); },
-    [] { fail_all(kIllegalAddress); },
+    [] { fail_all(SIM_STICKY); },
 };
 
 const sim_kernel *find_kernel(const void *image, const char *name) {

@@ -41,6 +41,10 @@ typedef struct sim_image {
 
 // ---- Control
 
+// Results that every later call gives too: an illegal address, and a driver that has shut down.
+#define SIM_STICKY 700
+#define SIM_SHUT_DOWN 4
+
 typedef enum sim_pace {
     SIM_RANDOM,  // any call may let some work run
     SIM_FROZEN,  // work runs only when a host waits for it, and no more than that needs
@@ -87,7 +91,7 @@ typedef struct sim_api {
     void (*fail_call)(int64_t skipped, int result);
     // The name of the call that was failed, or "".
     const char *(*failed_call)(void);
-    // Drops queued work and fails every call: 700 is a sticky error, 4 a driver that has shut down.
+    // Drops queued work and fails every call with SIM_STICKY or SIM_SHUT_DOWN.
     void (*fail_all)(int result);
     // Bytes that each device has; 0 restores the default of 1 GiB.
     void (*device_memory)(int64_t bytes);

@@ -324,8 +324,8 @@ TEST_F(Simulator, FailsTheCallAskedForAndEveryCallAfterATrap) {
     EXPECT_EQ(cu.EventRecord(event, stream), 999);
     EXPECT_STREQ(sim->failed_call(), "EventRecord");
     stream.launch(write(x, RIG_TRAP));
-    EXPECT_EQ(cu.StreamSynchronize(stream), 700);
-    EXPECT_EQ(cu.EventQuery(event), 700);
+    EXPECT_EQ(cu.StreamSynchronize(stream), SIM_STICKY);
+    EXPECT_EQ(cu.EventQuery(event), SIM_STICKY);
     sim->reset(1);
 }
 

@@ -1,0 +1,10 @@
+# run.sh links these with libFuzzer, in a build of its own. Other builds only compile them.
+foreach(name description dlpack text)
+    if(VP_FUZZ)
+        add_executable(fuzz_${name} ${name}.c)
+        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    else()
+        add_library(fuzz_${name} OBJECT ${name}.c)
+    endif()
+    target_link_libraries(fuzz_${name} PRIVATE vp vp_abi vp_dlpack)
+endforeach()

@@ -1,0 +1,74 @@
+#ifndef VP_ORDERING_FIXTURE_H
+#define VP_ORDERING_FIXTURE_H
+
+#include "host.h"
+
+#include <gtest/gtest.h>
+
+using namespace rig;
+using gpu::Memory;
+using gpu::sim;
+using gpu::Stream;
+
+// Fails a test if the simulator saw any misuse, or if GPU memory or a context is left behind.
+class OnGpu : public testing::Test {
+protected:
+    void SetUp() override {
+        gpu::open();
+        if (sim)
+            sim->reset(1);
+        before = gpu::stats();
+    }
+
+    void TearDown() override {
+        EXPECT_EQ(gpu::current(), -1);
+        if (!sim)
+            return;
+        sim->drain();
+        EXPECT_STREQ(sim->report(), "");
+        EXPECT_EQ(gpu::stats().device_bytes, before.device_bytes);
+        EXPECT_EQ(gpu::stats().pinned_bytes, before.pinned_bytes);
+        sim->reset(1);
+    }
+
+private:
+    sim_stats before{};
+};
+
+// For tests that need what only the simulator can see or do.
+class OnSimulator : public OnGpu {
+protected:
+    void SetUp() override {
+        OnGpu::SetUp();
+        if (!sim)
+            GTEST_SKIP() << "needs the simulator";
+    }
+};
+
+// Sets the simulator's pace for a while. A real GPU has its delays instead.
+class Pace {
+public:
+    explicit Pace(sim_pace pace) { set(pace); }
+    Pace(const Pace &) = delete;
+    ~Pace() { set(SIM_RANDOM); }
+
+private:
+    static void set(sim_pace pace) {
+        if (sim)
+            sim->pace(pace);
+    }
+};
+
+inline std::vector<Numbers> source_items(int count) {
+    std::vector<Numbers> items;
+    items.reserve(count);
+    for (int index = 0; index < count; index++)
+        items.push_back(source_item(index));
+    return items;
+}
+
+inline bool contains(const std::string &text, const std::string &part) {
+    return text.find(part) != std::string::npos;
+}
+
+#endif

@@ -1,0 +1,415 @@
+// Memory that others own or hold, the cap, captures, and many threads and runtimes.
+#include "fixture.h"
+
+#include <atomic>
+#include <thread>
+
+namespace {
+
+using Lifetime = OnGpu;
+
+constexpr int kSlow = 3000;           // microseconds
+constexpr int kBigLength = 16 * 1024; // 64 KiB
+constexpr int64_t kCap = 1 << 20;
+
+// Exports an item to a consumer that queues a slow read of it and lets go at once.
+void consume(const Item &item, uint32_t *result, const Stream &stream, int delay_us = kSlow) {
+    DLManagedTensorVersioned *tensor = nullptr;
+    MUST(vp_dlpack_export, item.get(), stream, &tensor);
+    auto *numbers = static_cast<uint32_t *>(tensor->dl_tensor.data);
+    stream.launch({result, numbers, nullptr, kLength, 0, delay_us});
+    std::thread(tensor->deleter, tensor).join();
+}
+
+// Between CuPy and PyTorch this gives a wrong sum almost every time.
+TEST_F(Lifetime, AnExportIsNotReusedUnderItsConsumer) {
+    constexpr int kRounds = 1000;
+    Memory results(size_t{kRounds} * kLength);
+    Stream producer, consumer;
+    Runtime runtime;
+    for (int i = 0; i < kRounds; i++) {
+        Item item = runtime.create(kLength, kCuda);
+        fill(item, i, producer);
+        consume(item, results.data + i * kLength, consumer, 100);
+    }
+    for (int i = 0; i < kRounds; i++)
+        ASSERT_EQ(consumer.download(results.data + i * kLength, kLength), mix(source_item(i))) << i;
+    EXPECT_LT(runtime.memory(kCuda).peak, 100 * kLength * 4) << "the memory was reused";
+}
+
+TEST_F(Lifetime, PinnedMemoryIsNotReusedUnderAConsumerOnAnotherGpu) {
+    int other = gpu::count() - 1;
+    Memory result(kLength, Memory::kDevice, other);
+    Stream consumer(other);
+    Runtime runtime;
+    Pace frozen(SIM_FROZEN);
+    Item first = runtime.make(source_item(1), kCuda);
+    Item second = runtime.make(source_item(2), kCuda);
+    runtime.collect(VP_COLLECT_WAIT | VP_COLLECT_TRIM);
+    runtime.create(1, VP_CUDA(other));
+    consume(clone(first, VP_CPU), result.data, consumer);
+    runtime.collect(VP_COLLECT_WAIT | VP_COLLECT_TRIM);
+    EXPECT_EQ(read(clone(second, VP_CPU)), source_item(2));
+    EXPECT_EQ(consumer.download(result.data, kLength), mix(source_item(1)));
+}
+
+TEST_F(Lifetime, ImportedPinnedMemoryIsReadyOnlyBehindItsStream) {
+    Memory pinned(kLength, Memory::kPinned);
+    Stream stream;
+    Runtime runtime;
+    Pace frozen(SIM_FROZEN);
+    stream.launch({pinned.data, nullptr, nullptr, kLength, 7, kSlow});
+    DLManagedTensorVersioned *tensor = foreign_tensor(pinned.data, kLength, VP_CPU, [] {});
+    tensor->dl_tensor.device.device_type = kDLCUDAHost;
+    vp_item *item = nullptr;
+    MUST(vp_dlpack_import, runtime, tensor, stream, &item);
+    EXPECT_EQ(read(own(item)), source_item(7));
+    stream.wait();
+}
+
+// A framework neither takes nor gives back its own tensors: it counts on its stream.
+TEST_F(Lifetime, ACallIsInStreamOrderEvenIfAnotherThreadFinishesIt) {
+    Memory in(kLength), out(kLength);
+    Stream stream;
+    Runtime runtime;
+    Pace frozen(SIM_FROZEN);
+    auto wrap = [&](const Memory &memory) {
+        vp_view view = view_of(memory.data, kLength, kCuda);
+        vp_item *item = nullptr;
+        MUST(vp_item_wrap, runtime, &view, nullptr, nullptr, stream, &item);
+        return own(item);
+    };
+    Item x = wrap(in);
+    Item y = wrap(out);
+    for (const char *text : {"rig.mix delay=1000", "rig.later delay=1000"}) {
+        stream.launch({in.data, nullptr, nullptr, kLength, 1, kSlow});
+        Op(runtime, text, kCuda)({x}, stream, y);
+        stream.launch({in.data, nullptr, nullptr, kLength, 2});
+        EXPECT_EQ(stream.download(out.data, kLength), mix(source_item(1))) << text;
+    }
+}
+
+TEST_F(Lifetime, ADeleterMayCallVpAndNeverRunsFromOurs) {
+    Memory memory(kLength);
+    Stream stream;
+    Runtime runtime;
+    int deleted = 0;
+    auto *theirs = foreign_tensor(memory.data, kLength, kCuda, [&] {
+        EXPECT_EQ(read(runtime.make(source_item(1), kCuda)), source_item(1));
+        runtime.collect();
+        deleted++;
+    });
+    vp_item *item = nullptr;
+    DLManagedTensorVersioned *ours = nullptr;
+    MUST(vp_dlpack_import, runtime, theirs, stream, &item);
+    MUST(vp_dlpack_export, own(item).get(), stream, &ours);
+    ours->deleter(ours);
+    EXPECT_EQ(deleted, 0);
+    runtime.collect();
+    EXPECT_EQ(deleted, 1);
+}
+
+TEST_F(Lifetime, APluginsMemoryGoesBackAfterItsLastUseWithTheContextBound) {
+    static std::atomic<int> released;
+    released = 0;
+    // Each row becomes memory of the plugin's own, written on the lent stream.
+    Hook wraps([](const rig_event &event) {
+        if (event.stage != RIG_RUN)
+            return VP_OK;
+        const vp_api *vp = event.api;
+        auto *memory = new Memory(kLength);
+        gpu::check(gpu::cu.MemcpyAsync(memory->data, vp->input(event.call, 0, event.row)->data,
+                                       kLength * sizeof(uint32_t), vp->stream(event.call)));
+        vp_view view = view_of(memory->data, kLength, kCuda);
+        const vp_view *wrapped = nullptr;
+        vp_release_fn release = [](void *user) {
+            EXPECT_EQ(gpu::current(), 0);
+            delete static_cast<Memory *>(user);
+            released++;
+        };
+        VP_TRY(vp->wrap(event.call, &view, release, memory, &wrapped));
+        VP_TRY(vp->emit(event.call, 0, event.row, wrapped->item, nullptr));
+        return VP_MORE;
+    });
+    Runtime runtime;
+    Graph graph(runtime, "rig.source count=30 ! rig.mix" + wraps.attr() + " ! rig.sum delay=200");
+    EXPECT_EQ(Pipeline(graph, "cuda").read_all(), sum(source_items(30), 30));
+    runtime.collect();
+    EXPECT_EQ(released, 30);
+}
+
+TEST_F(Lifetime, APluginsCopiesUploadsAndSyncsAreOrdered) {
+    Hook round_trip([](const rig_event &event) {
+        if (event.stage != RIG_RUN)
+            return VP_OK;
+        const vp_api *vp = event.api;
+        const vp_view *in = vp->input(event.call, 0, event.row);
+        const vp_view *on_host = nullptr;
+        const vp_view *out = nullptr;
+        const void *uploaded = nullptr;
+        const size_t bytes = kLength * sizeof(uint32_t);
+        VP_TRY(vp->alloc(event.call, in, VP_ALLOC_HOST, &on_host));
+        VP_TRY(vp->copy(event.call, on_host->item, in->item));
+        VP_TRY(vp->use(event.call, on_host->item, VP_READ, nullptr));
+        VP_TRY(vp->upload(event.call, on_host->data, bytes, &uploaded));
+        VP_TRY(vp->output(event.call, 0, event.row, in, &out));
+        gpu::check(gpu::cu.MemcpyAsync(out->data, uploaded, bytes, vp->stream(event.call)));
+        if (event.index % 4 == 0) {
+            Numbers seen(kLength);
+            gpu::check(gpu::cu.MemcpyAsync(seen.data(), out->data, bytes, vp->stream(event.call)));
+            VP_TRY(vp->sync(event.call));
+            EXPECT_EQ(seen, source_item(event.index));
+        }
+        return VP_MORE;
+    });
+    Runtime runtime;
+    Pace frozen(SIM_FROZEN);
+    Graph graph(runtime, "rig.source count=20 delay=300 ! rig.mix" + round_trip.attr());
+    EXPECT_EQ(Pipeline(graph, "cuda").read_all(), source_items(20));
+}
+
+TEST_F(Lifetime, AHostsAllocatorGetsMemoryBackOnlyAfterItsLastUse) {
+    std::atomic<int> live{0};
+    vp_runtime_config config = {.user = &live};
+    config.allocate = [](void *user, int32_t device, int64_t bytes) -> void * {
+        void *memory = nullptr;
+        ++*static_cast<std::atomic<int> *>(user);
+        if (device == VP_CPU)
+            return aligned_alloc(64, bytes);
+        gpu::Context context(device - 1);
+        return gpu::cu.MemAlloc(&memory, bytes) == CU_OK ? memory : nullptr;
+    };
+    config.deallocate = [](void *user, int32_t device, void *memory, int64_t) {
+        --*static_cast<std::atomic<int> *>(user);
+        if (device == VP_CPU)
+            return free(memory);
+        gpu::Context context(device - 1);
+        gpu::cu.MemFree(memory);
+    };
+    Runtime runtime(config);
+    Pace frozen(SIM_FROZEN);
+    Op(runtime, "rig.mix delay=1000", kCuda)({runtime.make(source_item(0))});
+    EXPECT_EQ(live, 3);
+    runtime.collect(VP_COLLECT_WAIT | VP_COLLECT_TRIM);
+    EXPECT_EQ(live, 0);
+}
+
+TEST_F(Lifetime, ItemsOutliveTheirRuntime) {
+    Item item;
+    {
+        Runtime runtime;
+        item = Pipeline(Graph(runtime, "rig.source delay=1000"), "cuda").pull().at(1);
+    }
+    EXPECT_EQ(read(item), source_item(1));
+    item.reset();
+    Runtime sweeps_up;
+}
+
+TEST_F(Lifetime, TwoRuntimesShareADeviceAndEachOthersItems) {
+    auto first = std::make_unique<Runtime>();
+    Runtime second;
+    Item x = Op(*first, "rig.mix delay=2000", kCuda)({first->make(source_item(0))});
+    Pipeline pipeline(Graph(second, "x ! rig.mix delay=2000"), "cuda");
+    pipeline.feed(x, VP_NO_STREAM, VP_FEED_BORROW);
+    x.reset();
+    first.reset();
+    pipeline.end();
+    EXPECT_EQ(pipeline.read_all(), std::vector<Numbers>{mix(mix(source_item(0)))});
+}
+
+TEST_F(Lifetime, ManyHostThreadsShareARuntimeAnOperatorAndAnItem) {
+    Runtime runtime;
+    Op join(runtime, "rig.join delay=10", kCuda);
+    Item shared = runtime.make(source_item(0), kCuda);
+    auto work = [&](uint32_t salt) {
+        Memory result(kLength);
+        for (int round = 0; round < 100; round++) {
+            Stream stream;
+            Item mine = runtime.create(kLength, kCuda);
+            fill(mine, salt, stream);
+            Item joined = join({shared, mine}, round % 2 ? vp_stream(stream) : VP_NO_STREAM);
+            consume(joined, result.data, stream, 10);
+            joined.reset();
+            ASSERT_EQ(stream.download(result.data, kLength),
+                      mix(mix(source_item(0), source_item(salt))));
+            if (round % 25 == 0) {
+                ASSERT_EQ(Pipeline(Graph(runtime, "rig.source"), "cuda").read_all(),
+                          source_items(10));
+                runtime.collect(VP_COLLECT_TRIM);
+            }
+        }
+    };
+    std::vector<std::thread> threads(8);
+    for (size_t i = 0; i < threads.size(); i++)
+        threads[i] = std::thread([&, i] { EXPECT_NO_THROW(work(i)); });
+    for (std::thread &thread : threads)
+        thread.join();
+}
+
+TEST_F(Lifetime, HundredsOfHostStreamsWithWorkPendingStayApart) {
+    Runtime runtime;
+    Pace frozen(SIM_FROZEN);
+    Item x = runtime.make(source_item(0), kCuda);
+    Op update(runtime, "rig.update delay=50", kCuda);
+    Numbers expected = source_item(0);
+    for (int i = 0; i < 600; i++) {
+        update({x}, Stream());
+        expected = mix(expected);
+    }
+    EXPECT_EQ(read(x), expected);
+}
+
+// ---- The cap
+
+TEST_F(Lifetime, AFullPipelineHoldsItsSourceBackUnderTheCap) {
+    Runtime runtime({.host_cap = kCap, .device_cap = kCap});
+    Graph graph(runtime, "rig.source count=100 length=16384 ! rig.mix ! rig.host ! rig.later");
+    for (const char *device : {"cpu", "cuda"}) {
+        std::vector<Numbers> results = Pipeline(graph, device, 4, 2).read_all();
+        ASSERT_EQ(results.size(), 100);
+        EXPECT_TRUE(results[99] == mix(mix(mix(source_item(99, kBigLength)))));
+    }
+    EXPECT_LE(runtime.memory(VP_CPU).peak, kCap);
+    EXPECT_LE(runtime.memory(kCuda).peak, kCap);
+}
+
+TEST_F(Lifetime, ACapThatNothingCanRelieveIsAnErrorThatSaysWhatHoldsTheMemory) {
+    for (const char *device : {"cpu", "cuda"}) {
+        Runtime runtime({.host_cap = kCap, .device_cap = kCap});
+        Pipeline pipeline(Graph(runtime, "rig.source count=100 length=16384 ! rig.mix"), device, 3,
+                          2);
+        std::vector<Items> hoard;
+        Error error = error_of([&] {
+            while (hoard.size() < 100)
+                hoard.push_back(pipeline.pull());
+        });
+        EXPECT_EQ(error.code, VP_ERR_MEMORY) << error.what();
+        EXPECT_PRED2(contains, error.what(), "rig.");
+        EXPECT_PRED2(contains, error.what(), "live items hold");
+        EXPECT_GE(hoard.size(), 4);
+    }
+}
+
+TEST_F(Lifetime, ACapIsRelievedWhenAllFreeMemoryIsInQuarantine) {
+    Memory result(kLength);
+    Stream stream;
+    // Fewer buffers than make a fence worth while.
+    Runtime runtime({.device_cap = 3 * int64_t{kBigLength} * 4});
+    {
+        Pipeline pipeline(Graph(runtime, "rig.source count=50 length=16384"), "cuda", 2, 1);
+        for (int i = 0; i < 50; i++)
+            consume(pipeline.pull(stream).at(0), result.data, stream, 100);
+    }
+    EXPECT_EQ(stream.download(result.data, kLength), mix(source_item(49)));
+    for (int i = 0; i < 10; i++)
+        consume(runtime.create(kBigLength, kCuda), result.data, stream, 100);
+    stream.wait();
+}
+
+TEST_F(Lifetime, ACallAtTheCapFencesQuarantineItself) {
+    Memory result(kLength);
+    Stream stream;
+    Runtime runtime({.device_cap = 3 * int64_t{kBigLength} * 4});
+    Op op(runtime, "rig.mix", kCuda);
+    Item x = runtime.make(source_item(0, kBigLength), kCuda);
+    for (int i = 0; i < 10; i++)
+        consume(op({x}, i % 2 ? vp_stream(stream) : VP_NO_STREAM), result.data, stream, 100);
+    EXPECT_EQ(stream.download(result.data, kLength), mix(mix(source_item(0))));
+}
+
+TEST_F(Lifetime, ACapWithFencesHeldOffIsAnErrorNotADeadlock) {
+    Memory result(kLength);
+    Stream stream;
+    Runtime runtime({.device_cap = 3 * int64_t{kBigLength} * 4});
+    Pipeline pipeline(Graph(runtime, "rig.source count=50 length=16384"), "cuda", 2, 1);
+    vp_memory_hold_fences(1);
+    Error error = error_of([&] {
+        for (int i = 0; i < 50; i++)
+            consume(pipeline.pull(stream).at(0), result.data, stream, 100);
+    });
+    vp_memory_hold_fences(0);
+    EXPECT_EQ(error.code, VP_ERR_MEMORY);
+    EXPECT_PRED2(contains, error.what(), "waits for a fence");
+    stream.wait();
+}
+
+// ---- A host that is capturing a CUDA graph
+
+class Capture {
+public:
+    explicit Capture(const Stream &captured) : stream(captured) {
+        const int global_mode = 0;
+        gpu::check(gpu::host.StreamBeginCapture(stream, global_mode));
+    }
+
+    ~Capture() {
+        void *graph = nullptr;
+        EXPECT_EQ(gpu::host.StreamEndCapture(stream, &graph), CU_OK) << "the capture was broken";
+    }
+
+private:
+    gpu::Context context{0};
+    const Stream &stream;
+};
+
+// Leaves more in quarantine than any call would let lie.
+void fill_quarantine(const Runtime &runtime, const Stream &stream) {
+    DLManagedTensorVersioned *tensors[32] = {};
+    for (auto &tensor : tensors)
+        MUST(vp_dlpack_export, runtime.create(kLength, kCuda).get(), stream, &tensor);
+    for (auto *tensor : tensors)
+        tensor->deleter(tensor);
+}
+
+TEST_F(Lifetime, WorkersPullsAndReleasesLeaveACaptureAlone) {
+    Stream stream;
+    Memory theirs(kLength);
+    Runtime runtime;
+    Pipeline pipeline(Graph(runtime, "x ! rig.mix ! rig.later ! rig.host ! rig.mix"), "cuda");
+    Item x = runtime.make(source_item(0));
+    vp_item *imported = nullptr;
+    MUST(vp_dlpack_import, runtime, foreign_tensor(theirs.data, kLength, kCuda, [] {}), stream,
+         &imported);
+    fill_quarantine(runtime, stream);
+    Items results;
+    {
+        Capture capture(stream);
+        vp_item_release(imported);
+        for (int i = 0; i < 10; i++) {
+            pipeline.feed(x, stream);
+            results = pipeline.pull(stream);
+        }
+    }
+    EXPECT_EQ(runtime.memory(kCuda).fences, 0);
+    EXPECT_EQ(read(results.at(0)), mix(mix(mix(mix(source_item(0))))));
+}
+
+TEST_F(Lifetime, ACapturingStreamIsRefusedAndItsCaptureSurvives) {
+    Stream stream;
+    Runtime runtime;
+    Op mix(runtime, "rig.mix", kCuda);
+    Item x = runtime.make(source_item(0), kCuda);
+    fill_quarantine(runtime, stream);
+    Capture capture(stream);
+    EXPECT_PRED2(contains, error_of([&] { mix({x}, stream); }).what(), "capturing");
+    EXPECT_PRED2(contains, error_of([&] { fill(x, 1, stream); }).what(), "capturing");
+}
+
+TEST_F(Lifetime, HoldingFencesOffLetsAnotherThreadWorkDuringACapture) {
+    Stream captured, other;
+    Runtime runtime;
+    fill_quarantine(runtime, other);
+    vp_memory_hold_fences(1);
+    {
+        Capture capture(captured);
+        std::thread([&] {
+            EXPECT_EQ(Pipeline(Graph(runtime, "rig.source"), "cuda").read_all(), source_items(10));
+            runtime.collect(VP_COLLECT_WAIT | VP_COLLECT_TRIM);
+        }).join();
+    }
+    vp_memory_hold_fences(0);
+    runtime.collect();
+    EXPECT_EQ(runtime.memory(kCuda).quarantined, 0);
+}
+
+} // namespace

@@ -1,0 +1,29 @@
+// What the two random tests share: dice, and which seeds to run.
+#ifndef VP_ORDERING_RANDOM_H
+#define VP_ORDERING_RANDOM_H
+
+#include <cstdlib>
+#include <random>
+
+class Dice {
+public:
+    explicit Dice(int seed) : engine(seed) {}
+    int below(size_t limit) { return int(engine() % limit); }
+    bool one_in(int odds) { return below(odds) == 0; }
+
+private:
+    std::mt19937 engine;
+};
+
+// VP_SCHEDULES seeds (default: VP_DEFAULT_SCHEDULES), from VP_FIRST_SEED (default: 0).
+struct Seeds {
+    static int setting(const char *name, int fallback) {
+        const char *text = getenv(name);
+        return text ? int(strtol(text, nullptr, 10)) : fallback;
+    }
+
+    int first = setting("VP_FIRST_SEED", 0);
+    int count = setting("VP_SCHEDULES", VP_DEFAULT_SCHEDULES);
+};
+
+#endif

@@ -1,0 +1,146 @@
+// Seeded graphs of the rig's operators, with branches, in-place writes, windows, late finishes and
+// steps on the CPU, at any thread count and batch size, against the same steps on plain vectors.
+#include "fixture.h"
+#include "random.h"
+
+namespace {
+
+// A link, and the items that should pass along it.
+struct Flow {
+    vp_link link;
+    std::vector<Numbers> items;
+};
+
+class RandomGraph {
+public:
+    RandomGraph(const Runtime &owner, int seed) : runtime(owner), graph(owner), dice(seed) {
+        std::string shape =
+            " count=" + std::to_string(count) + " segment=" + std::to_string(segment);
+        flows.push_back(
+            {is_fed ? graph.input("x") : add("source" + shape, {}), source_items(count)});
+        for (int nodes = 1 + dice.below(7); nodes > 0; nodes--)
+            flows.push_back(random_node());
+        outputs.push_back(flows.back());
+        if (dice.one_in(4))
+            outputs[0] = {add("sum", {outputs[0].link}), sum(outputs[0].items, segment)};
+        else
+            while (dice.one_in(2))
+                outputs.push_back(any_flow());
+        for (const Flow &output : outputs)
+            graph.output(output.link);
+    }
+
+    void run() {
+        int ordinal = dice.below(gpu::count());
+        std::string device = dice.one_in(8) ? "cpu" : "cuda:" + std::to_string(ordinal);
+        int threads = 1 + dice.below(4);
+        int batch_size = 1 + dice.below(6);
+        description += device + ", " + std::to_string(threads) + " threads, batches of " +
+                       std::to_string(batch_size);
+        SCOPED_TRACE(description);
+        Pipeline pipeline(graph, device.c_str(), threads, batch_size);
+        if (is_fed)
+            feed(pipeline, ordinal);
+        size_t row = 0;
+        for (std::vector<Items> batch; !(batch = pipeline.pull_all()).empty(); batch.clear()) {
+            for (size_t i = 0; i < batch[0].size(); i++, row++)
+                for (size_t output = 0; output < outputs.size(); output++)
+                    consume(batch[output][i], outputs[output].items.at(row));
+        }
+        EXPECT_EQ(row, outputs[0].items.size());
+    }
+
+private:
+    const Flow &any_flow() { return flows[dice.below(flows.size())]; }
+
+    vp_link add(const std::string &text, const std::vector<vp_link> &inputs) {
+        vp_link link = graph.add("rig." + text + (dice.one_in(2) ? " delay=60" : ""), inputs);
+        description += std::to_string(link) + " = " + text + testing::PrintToString(inputs) + "; ";
+        return link;
+    }
+
+    Flow random_node() {
+        const char *const names[] = {"mix", "host", "later", "update", "update", "join", "window"};
+        const std::string name = names[dice.below(std::size(names))];
+        const Flow &a = dice.one_in(2) ? flows.back() : any_flow();
+        const Flow &b = any_flow();
+        std::vector<vp_link> inputs = {a.link, b.link};
+        inputs.resize(name == "join" ? 2 : 1);
+        Flow flow = {add(name, inputs)};
+        for (int i = 0; i < count; i++) {
+            int previous = i % segment == 0 ? i : i - 1;
+            int next = (i + 1) % segment == 0 || i + 1 == count ? i : i + 1;
+            if (name == "join")
+                flow.items.push_back(mix(a.items[i], b.items[i]));
+            else if (name == "window")
+                flow.items.push_back(mix(a.items[previous], a.items[next]));
+            else
+                flow.items.push_back(mix(a.items[i]));
+        }
+        return flow;
+    }
+
+    // In one feed. What is not borrowed is overwritten straight afterwards.
+    void feed(const Pipeline &pipeline, int ordinal) {
+        Stream stream(ordinal);
+        Items items;
+        std::vector<vp_item *> pointers;
+        for (int i = 0; i < count; i++) {
+            bool is_on_host = dice.one_in(3);
+            items.push_back(is_on_host ? runtime.make(source_item(i))
+                                       : runtime.create(kLength, VP_CUDA(ordinal)));
+            if (!is_on_host)
+                fill(items[i], i, stream, 30);
+            pointers.push_back(items[i].get());
+        }
+        bool borrows = dice.one_in(2);
+        MUST(vp_pipeline_feed, pipeline, "x", pointers.data(), count, borrows ? VP_FEED_BORROW : 0,
+             VP_FOREVER, stream);
+        pipeline.end();
+        for (int i = 0; i < count && !borrows; i++)
+            scribble(items[i]);
+    }
+
+    static void scribble(const Item &item) {
+        if (device(item) != VP_CPU) {
+            fill(item, 0xbad, Stream(device(item) - 1));
+            return;
+        }
+        MUST(vp_item_take, item.get(), VP_WRITE, VP_NO_STREAM);
+        std::fill_n(data(item), kLength, 0xbad);
+    }
+
+    // A consumer may write to what it is given, which must harm nothing still in the pipeline.
+    void consume(const Item &item, const Numbers &expected) {
+        EXPECT_EQ(read(item), expected);
+        if (dice.one_in(2)) {
+            vp_item *tensor = nullptr;
+            MUST(vp_item_as_tensor, item.get(), VP_NO_STREAM, &tensor);
+            scribble(own(tensor));
+        }
+    }
+
+    const Runtime &runtime;
+    Graph graph;
+    Dice dice;
+    bool is_fed = dice.one_in(3);
+    int count = 1 + dice.below(24);
+    int segment = is_fed ? count : 1 + dice.below(12);
+    std::vector<Flow> flows, outputs;
+    std::string description;
+};
+
+using RandomPipelines = OnGpu;
+
+TEST_F(RandomPipelines, GiveWhatOneStepAtATimeGives) {
+    Seeds seeds;
+    Runtime runtime;
+    for (int seed = seeds.first; seed < seeds.first + seeds.count / 10; seed++) {
+        if (sim)
+            sim->reset(seed);
+        EXPECT_NO_THROW(RandomGraph(runtime, seed).run());
+        ASSERT_FALSE(HasFailure() || gpu::stats().reports) << "seed " << seed;
+    }
+}
+
+} // namespace
