@@ -20,11 +20,13 @@ static inline void *fence(const void *value, size_t size) {
     return copy;
 }
 
+#define FENCED_WHOLE(type, ...) ((type *)fence(&(type){__VA_ARGS__}, sizeof(type)))
+
 // With CUT_SHORT, a struct ends before the field `cut`, as if that had been added later.
 #ifdef CUT_SHORT
 #define FENCED(type, cut, ...) ((type *)fence(&(type){__VA_ARGS__}, offsetof(type, cut)))
 #else
-#define FENCED(type, cut, ...) ((type *)fence(&(type){__VA_ARGS__}, sizeof(type)))
+#define FENCED(type, cut, ...) FENCED_WHOLE(type, __VA_ARGS__)
 #endif
 
 #endif

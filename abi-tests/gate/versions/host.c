@@ -29,8 +29,8 @@ static vp_status run(const char *plugin, vp_error *err) {
     VP_TRY(vp_plugin_load(runtime, plugin, NULL, err));
     VP_TRY(make_pipeline(runtime, &pipeline, err));
 
-    const vp_view *view = FENCED(vp_view, format, .dtype = VP_I32, .ndim = 1, .shape = {2},
-                                 .strides = {1}, .data = numbers);
+    const vp_view *view = FENCED_WHOLE(vp_view, .dtype = VP_I32, .ndim = 1, .shape = {2},
+                                       .strides = {1}, .data = numbers);
     VP_TRY(vp_item_wrap(runtime, view, NULL, NULL, VP_NO_STREAM, &item, err));
     VP_TRY(vp_pipeline_feed(pipeline, "x", &item, 1, 0, VP_FOREVER, VP_NO_STREAM, err));
     VP_TRY(vp_pipeline_pull(pipeline, VP_FOREVER, VP_NO_STREAM, &batch, err));

@@ -9,7 +9,7 @@ static vp_status add(vp_call *call, const vp_args *args) {
     for (int32_t row = 0; row < args->rows; row++) {
         const vp_view *in = vp->input(call, 0, row);
         const vp_view *like =
-            FENCED(vp_view, format, .dtype = VP_I32, .ndim = 1, .shape = {vp_elements(in)});
+            FENCED_WHOLE(vp_view, .dtype = VP_I32, .ndim = 1, .shape = {vp_elements(in)});
         const vp_view *out;
         VP_TRY(vp->output(call, 0, row, like, &out));
         for (int64_t i = 0; i < vp_elements(in); i++)
