@@ -10,6 +10,11 @@ vp_status array_as_tensor(const array *self, vp_stream stream, vp_item **out, vp
 }
 
 int array_caller(const array *self, caller *from) {
+    if (self->generation != generation) {
+        raise_as(VP_ERR_USAGE, "this item was made before fork() and cannot be used in the child; "
+                               "hand it over as a NumPy array");
+        return -1;
+    }
     if (!self->framework || from->stream != VP_NO_STREAM)
         return 0;
     int32_t device = vp_item_view(self->items[0])->device;

@@ -65,6 +65,22 @@ static bool is_on_gpu(long device_type) {
     return device_type == kDLCUDA || device_type == kDLCUDAManaged;
 }
 
+// A framework's refusal becomes one of vp's errors, without the C++ backtrace that may follow it.
+static void *adopt_refusal(void) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *text = PyObject_Str(value ? value : type);
+    PyObject *parts = text ? PyObject_CallMethod(text, "partition", "s", "\n") : NULL;
+    if (parts)
+        raise_as(ERR_EXCHANGE, "the tensor cannot be shared: %U", PyTuple_GetItem(parts, 0));
+    Py_XDECREF(parts);
+    Py_XDECREF(text);
+    Py_XDECREF(type);
+    Py_XDECREF(value);
+    Py_XDECREF(traceback);
+    return NULL;
+}
+
 // ---- Capsules
 
 static vp_item *import_capsule(PyObject *capsule, uint64_t flags, vp_stream stream) {
@@ -137,7 +153,7 @@ typedef struct producer {
 static vp_item *import_by_table(PyObject *object, const producer *kind, caller *from) {
     DLManagedTensorVersioned *tensor;
     if (kind->table->managed_tensor_from_py_object_no_sync(object, &tensor) != 0)
-        return NULL;
+        return adopt_refusal();
     const DLTensor *data = &tensor->dl_tensor;
     vp_stream stream = VP_NO_STREAM;
     int status = kind->is_torch ? check_torch(object, data->dtype) : 0;
@@ -208,7 +224,7 @@ static vp_item *import_by_protocol(PyObject *object, const producer *kind, calle
     }
     PyObject *capsule = ask_for_capsule(object, stream);
     if (!capsule)
-        return NULL;
+        return PyErr_ExceptionMatches(PyExc_BufferError) ? adopt_refusal() : NULL;
     uint64_t flags = kind->is_immutable ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
     vp_item *item = import_capsule(capsule, flags, stream);
     Py_DECREF(capsule);
@@ -256,18 +272,6 @@ static vp_item *import_text(PyObject *text) {
     return item;
 }
 
-// A framework's refusal becomes one of vp's errors, with the same words.
-static void adopt_refusal(void) {
-    if (!PyErr_ExceptionMatches(PyExc_BufferError))
-        return;
-    PyObject *type, *value, *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
-    raise_as(ERR_EXCHANGE, "%S", value ? value : type);
-    Py_XDECREF(type);
-    Py_XDECREF(value);
-    Py_XDECREF(traceback);
-}
-
 static vp_item *import_from_framework(PyObject *object, const producer *kind, caller *from) {
     if (!gate_enter()) {
         dismiss_thread();
@@ -276,8 +280,6 @@ static vp_item *import_from_framework(PyObject *object, const producer *kind, ca
     vp_item *item =
         kind->table ? import_by_table(object, kind, from) : import_by_protocol(object, kind, from);
     gate_leave();
-    if (!item)
-        adopt_refusal();
     return item;
 }
 

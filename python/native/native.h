@@ -137,6 +137,7 @@ typedef struct array {
     PyObject ob_base;
     vp_item *const *items;
     int32_t count;
+    unsigned generation;
     bool stacked; // whether the items form a leading axis, as in a Batch
     // Whose current stream later calls run on, for data that came from a framework; or NULL.
     const DLPackExchangeAPI *framework;
@@ -146,6 +147,7 @@ extern PyTypeObject *array_type;
 // Gives the data as one dense, writable tensor. Needs no lock.
 vp_status array_as_tensor(const array *self, vp_stream stream, vp_item **out, vp_error *err);
 // Tells `from` the stream of the framework that the data came from, unless it has one.
+// Every use of the data starts here, so it also refuses what a forked child has inherited.
 int array_caller(const array *self, caller *from);
 int array_init(PyObject *module);
 

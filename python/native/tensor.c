@@ -20,6 +20,7 @@ PyObject *tensor_new(vp_item *item, const DLPackExchangeAPI *framework) {
     self->item = item;
     self->base.items = &self->item;
     self->base.count = 1;
+    self->base.generation = generation;
     self->base.stacked = false;
     self->base.framework = framework;
     return (PyObject *)self;

@@ -64,9 +64,9 @@ def model(example):
 
 
 def reference_frame(path, index, picture):
-    """The frame as FFmpeg converts it at its most exact."""
-    flags = "bicubic+accurate_rnd+full_chroma_int"
-    options = ["-vf", f"select=eq(n\\,{index})", "-sws_flags", flags, "-pix_fmt", "rgb24"]
+    """The frame as FFmpeg converts it at its most exact, told where H.264's chroma lies."""
+    scale = "scale=flags=bicubic+accurate_rnd+full_chroma_int:in_h_chr_pos=0:in_v_chr_pos=128"
+    options = ["-vf", f"select=eq(n\\,{index}),{scale}", "-pix_fmt", "rgb24"]
     command = ["ffmpeg", "-nostdin", "-v", "error", "-i", path, *options, "-frames:v", "1", picture]
     subprocess.run(command, check=True)
     return picture
