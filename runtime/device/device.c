@@ -49,8 +49,7 @@ vp_status device_check(device *dev, int result, const char *what, vp_error *err)
 
 static vp_status describe(device *dev, int32_t id, vp_error *err) {
     dev->id = id;
-    int count = 0;
-    VP_TRY(device_check(dev, cu.DeviceGetCount(&count), "count the GPUs", err));
+    int count = cu.device_count;
     if (id > count)
         return fail(err, VP_ERR_DEVICE, "there is no cuda:%d; CUDA sees %d GPU%s", id - 1, count,
                     count == 1 ? "" : "s");
@@ -117,6 +116,16 @@ vp_status device_get(int32_t id, device **out, vp_error *err) {
     }
     *out = dev;
     return status == VP_OK && dev->broken ? report_broken(dev, err) : status;
+}
+
+bool device_is_active(int32_t id) {
+    int handle = 0;
+    int is_active = 0;
+    unsigned flags = 0;
+    if (id > cu.device_count)
+        return false;
+    return is_ready[id - 1] || cu.DeviceGet(&handle, id - 1) != CU_OK ||
+           cu.DevicePrimaryCtxGetState(handle, &flags, &is_active) != CU_OK || is_active;
 }
 
 int32_t device_attribute(const device *dev, int32_t attribute) {

@@ -31,6 +31,8 @@ typedef struct device {
 
 // Needs no binding.
 vp_status device_get(int32_t id, device **out, vp_error *err);
+// Whether anyone in the process has a context on that GPU. If in doubt, they do.
+bool device_is_active(int32_t id);
 int32_t device_attribute(const device *dev, int32_t attribute);
 suspect *device_suspect(device *dev, const char *name);
 

@@ -58,6 +58,7 @@ static vp_status open_driver(vp_error *err) {
     VP_TRY(find_functions(library, err));
     cu_result result = cu.Init(0);
     process_hook_exit();
+    result = result ? result : cu.DeviceGetCount(&cu.device_count);
     if (result == CU_NO_DEVICE)
         return fail(err, VP_ERR_DEVICE, "CUDA sees no GPU; check CUDA_VISIBLE_DEVICES");
     if (result == CU_NOT_INITIALIZED)

@@ -59,6 +59,7 @@ typedef struct cu_copy_2d { // CUDA_MEMCPY2D
     X(DeviceGetAttribute, 2000, int *value, int attribute, int device)                             \
     X(DeviceTotalMem, 3020, size_t *bytes, int device)                                             \
     X(DevicePrimaryCtxRetain, 7000, cu_context *context, int device)                               \
+    X(DevicePrimaryCtxGetState, 7000, int device, unsigned *flags, int *is_active)                 \
     X(CtxGetCurrent, 4000, cu_context *context)                                                    \
     X(CtxPushCurrent, 4000, cu_context context)                                                    \
     X(CtxPopCurrent, 4000, cu_context *context)                                                    \
@@ -93,7 +94,7 @@ typedef struct cu_driver {
 #define CU_MEMBER(name, version, ...) cu_result (*name)(__VA_ARGS__); // NOLINT(*-parentheses)
     CU_FUNCTIONS(CU_MEMBER)
 #undef CU_MEMBER
-    int version;
+    int version, device_count;
 } cu_driver;
 
 // Valid once driver_load has succeeded.

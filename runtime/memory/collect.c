@@ -17,11 +17,14 @@ void vp_memory_hold_fences(int32_t hold) {
     }
 }
 
-static bool try_fence(device *dev, vp_stream stream, point *out) {
+// Succeeds without a point if nothing can be running on that GPU.
+static bool try_fence(int32_t id, vp_stream stream, point *out) {
+    device *dev = NULL;
     binding b;
-    *out = (point){0};
-    if (dev->broken)
-        return true; // nothing runs there any more
+    if (!device_is_active(id))
+        return true;
+    if (device_get(id, &dev, NULL) != VP_OK)
+        return dev && dev->broken;
     if (device_bind(dev, &b, NULL) != VP_OK)
         return false;
     fenced_in = process_generation;
@@ -34,47 +37,69 @@ static bool try_fence(device *dev, vp_stream stream, point *out) {
     return is_fenced;
 }
 
-void heap_fence(heap *h, vp_stream stream, bool urgent) {
-    if (h->quarantined < (urgent ? 1 : QUARANTINE_BATCH) || !on_host_thread())
-        return;
+// One round of fences: at most one on each GPU, made when a buffer first needs it.
+typedef struct round_of_fences {
+    vp_stream stream;
+    int64_t made;
+    struct {
+        bool is_tried, is_fenced;
+        point at;
+    } gpus[1 + MAX_DEVICES];
+} round_of_fences;
+
+static bool put_behind_fence(round_of_fences *r, int32_t id, buffer *b) {
+    if (!r->gpus[id].is_tried) {
+        r->gpus[id].is_tried = true;
+        r->gpus[id].is_fenced = try_fence(id, r->stream, &r->gpus[id].at);
+        r->made += r->gpus[id].is_fenced && r->gpus[id].at.queue;
+    }
+    if (r->gpus[id].is_fenced && r->gpus[id].at.queue)
+        order_end(&b->order, r->gpus[id].at, VP_WRITE);
+    return r->gpus[id].is_fenced;
+}
+
+static bool fence_buffer(round_of_fences *r, buffer *b) {
+    if (b->origin != PINNED)
+        return put_behind_fence(r, b->dev->id, b);
+    // Every GPU can reach pinned memory.
+    for (int32_t id = VP_CUDA(0); id <= MAX_DEVICES; id++)
+        if (!put_behind_fence(r, id, b))
+            return false;
+    return true;
+}
+
+void heap_fence_now(heap *h, vp_stream stream) {
     // Only what was released before a fence is behind it, so take the list first.
     pthread_mutex_lock(&h->lock);
     buffer_list list = h->quarantine;
     h->quarantine = (buffer_list){0};
     pthread_mutex_unlock(&h->lock);
 
-    struct {
-        bool is_tried, is_fenced;
-        point at;
-    } fences[1 + MAX_DEVICES] = {0};
-    int64_t made = 0;
-    for (buffer *b = list.first; b; b = b->next) {
-        int32_t id = b->dev->id;
-        if (!fences[id].is_tried) {
-            fences[id].is_tried = true;
-            fences[id].is_fenced = try_fence(b->dev, stream, &fences[id].at);
-            made += fences[id].is_fenced;
-        }
-        if (fences[id].is_fenced && fences[id].at.queue)
-            order_end(&b->order, fences[id].at, VP_WRITE);
-    }
+    round_of_fences r = {.stream = stream};
+    for (buffer *b = list.first; b; b = b->next)
+        if (fence_buffer(&r, b))
+            b->exposed = 0;
 
     pthread_mutex_lock(&h->lock);
-    h->fences += made;
-    h->releases += made;
+    h->fences += r.made;
+    h->releases += r.made;
     while (list.first) {
         buffer *b = list_remove(&list, NULL);
-        if (!fences[b->dev->id].is_fenced) {
+        if (b->exposed > 0) {
             list_append(&h->quarantine, b);
             continue;
         }
-        b->exposed = 0;
         if (is_pooled(b))
             budget_of(b)->quarantined -= b->bytes;
         buffer_shelve(b);
     }
     h->quarantined = h->quarantine.count;
     pthread_mutex_unlock(&h->lock);
+}
+
+void heap_fence(heap *h, vp_stream stream, bool urgent) {
+    if (h->quarantined >= (urgent ? 1 : QUARANTINE_BATCH) && on_host_thread())
+        heap_fence_now(h, stream);
 }
 
 // The next retired buffer, if its last use has finished or the caller will wait for it.

@@ -180,8 +180,12 @@ vp_status item_copy(const site *at, vp_item *to, vp_item *from, vp_error *err) {
         status = item_alloc(there, &from->view, PINNED, false, &staged, err);
         if (status == VP_OK)
             status = item_copy(there, staged, from, err);
+        if (item_device(to) != dev) {
+            site_close(&other); // or its context would still be current
+            there = at;
+        }
         if (status == VP_OK)
-            status = item_copy(item_device(to) == dev ? there : at, to, staged, err);
+            status = item_copy(there, to, staged, err);
         item_release(staged);
     }
     site_close(&other);

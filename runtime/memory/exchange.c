@@ -4,9 +4,14 @@
 
 #include <string.h>
 
-static vp_status read_device(const DLTensor *t, vp_view *view, vp_error *err) {
+static int32_t device_type(const DLTensor *t) {
     int32_t type;
     memcpy(&type, &t->device.device_type, sizeof type); // it need not be a value of the enum
+    return type;
+}
+
+static vp_status read_device(const DLTensor *t, vp_view *view, vp_error *err) {
+    int32_t type = device_type(t);
     int32_t number = t->device.device_id;
     if (type == kDLCPU || type == kDLCUDAHost)
         return VP_OK;
@@ -50,7 +55,19 @@ static vp_status import(heap *h, const DLTensor *t, uint32_t flags, vp_release_f
         return status;
     }
     view.flags = flags;
-    return host_wrap_item(h, &view, release, user, stream, out, err);
+    bool is_pinned = device_type(t) == kDLCUDAHost;
+    vp_item *item;
+    VP_TRY(host_wrap_item(h, &view, release, user, stream, &item, err));
+    // A copy from a GPU may still be on its way there.
+    int32_t pinned_by =
+        is_pinned && stream != VP_NO_STREAM ? device_of_memory(view.data, VP_CPU) : VP_CPU;
+    if (pinned_by != VP_CPU)
+        status = host_has_written(item, pinned_by, stream, err);
+    if (status == VP_OK)
+        *out = item;
+    else
+        vp_item_release(item);
+    return status;
 }
 
 static void delete_theirs(void *user) {

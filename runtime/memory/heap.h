@@ -110,6 +110,9 @@ void heap_run_releases(heap *h);
 // off. Unless `urgent`, it lets a few buffers gather first.
 void heap_fence(heap *h, vp_stream stream, bool urgent);
 
+// The same, urgently, for a host thread that has gone on into a plugin.
+void heap_fence_now(heap *h, vp_stream stream);
+
 // Both of those, not urgently, for the end of a host's call.
 void heap_chores(heap *h, vp_stream stream);
 

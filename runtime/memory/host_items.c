@@ -33,6 +33,17 @@ vp_status host_create_item(heap *h, const vp_view *like, int32_t device_id, vp_i
     return status;
 }
 
+vp_status host_has_written(vp_item *item, int32_t device_id, vp_stream stream, vp_error *err) {
+    device *dev = item_device(item);
+    site at;
+    if (!dev)
+        VP_TRY(device_get(device_id, &dev, err));
+    VP_TRY(site_open(&at, item_heap(item), dev, NULL, stream, err));
+    order_end(item_order(item), lane_stamp(&at.lane), VP_WRITE);
+    site_close(&at);
+    return VP_OK;
+}
+
 vp_status host_wrap_item(heap *h, const vp_view *memory, vp_release_fn release, void *user,
                          vp_stream stream, vp_item **out, vp_error *err) {
     vp_status status = process_check(heap_generation(h), err);
@@ -43,13 +54,8 @@ vp_status host_wrap_item(heap *h, const vp_view *memory, vp_release_fn release, 
     }
     vp_item *item;
     VP_TRY(item_wrap(h, memory, HOSTS, NULL, release, user, &item, err));
-    if (item_device(item) && stream != VP_NO_STREAM) {
-        site at;
-        status = site_open(&at, h, item_device(item), NULL, stream, err);
-        if (status == VP_OK)
-            order_end(item_order(item), lane_stamp(&at.lane), VP_WRITE);
-        site_close(&at);
-    }
+    if (item_device(item) && stream != VP_NO_STREAM)
+        status = host_has_written(item, item->view.device, stream, err);
     if (status == VP_OK)
         *out = item;
     else
@@ -58,7 +64,7 @@ vp_status host_wrap_item(heap *h, const vp_view *memory, vp_release_fn release, 
 }
 
 vp_status vp_item_slice(vp_item *item, const vp_view *part, vp_item **out, vp_error *err) {
-    VP_TRY(process_check(heap_generation(item_heap(item)), err));
+    VP_TRY(item_check(item, err));
     return part ? item_slice(item, part, out, err) : item_alias(item, out, err);
 }
 
@@ -124,6 +130,7 @@ void vp_item_give_back(vp_item *item, uint32_t access, vp_stream stream) {
 
 vp_status vp_item_copy(vp_item *to, vp_item *from, vp_stream stream, vp_error *err) {
     site at;
+    VP_TRY(item_check(from, err));
     VP_TRY(host_enter(&at, item_heap(to), item_device(to) ? item_device(to) : item_device(from),
                       stream, err));
     return host_leave(&at, item_copy(&at, to, from, err));
@@ -133,7 +140,7 @@ vp_status vp_item_clone(vp_item *item, int32_t device_id, vp_stream stream, vp_i
                         vp_error *err) {
     device *dev;
     site at;
-    VP_TRY(process_check(heap_generation(item_heap(item)), err));
+    VP_TRY(item_check(item, err));
     VP_TRY(find_device(device_id, &dev, err));
     VP_TRY(host_enter(&at, item_heap(item), dev ? dev : item_device(item), stream, err));
     return host_leave(&at, item_clone(&at, item, dev, out, err));

@@ -4,6 +4,7 @@
 
 #include "heap.h"
 #include "layout.h"
+#include "process.h"
 #include "props.h"
 
 struct vp_item {
@@ -16,6 +17,11 @@ struct vp_item {
 
 static inline order *item_order(const vp_item *item) { return &item->buffer->root->order; }
 static inline heap *item_heap(const vp_item *item) { return item->buffer->heap; }
+
+// Refuses an item that was made before a fork.
+static inline vp_status item_check(const vp_item *item, vp_error *err) {
+    return process_check(heap_generation(item_heap(item)), err);
+}
 
 // NULL for host memory.
 static inline device *item_device(const vp_item *item) {
@@ -87,6 +93,9 @@ vp_status host_create_item(heap *h, const vp_view *like, int32_t device_id, vp_i
                            vp_error *err);
 vp_status host_wrap_item(heap *h, const vp_view *memory, vp_release_fn release, void *user,
                          vp_stream stream, vp_item **out, vp_error *err);
+
+// Notes that a wrapped item is ready only behind the work now on a stream of that GPU.
+vp_status host_has_written(vp_item *item, int32_t device_id, vp_stream stream, vp_error *err);
 
 // Brackets a host's call: checks that it is allowed and opens a site; then does the chores that
 // need a host thread, and passes `status` on.

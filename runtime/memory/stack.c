@@ -75,6 +75,7 @@ vp_status vp_item_stack(vp_item *const *items, int32_t count, vp_stream stream, 
     const vp_view *first = &items[0]->view;
     for (int32_t i = 1; i < count; i++) {
         const vp_view *other = &items[i]->view;
+        VP_TRY(item_check(items[i], err));
         if (!layout_matches(first, other))
             return fail(err, VP_ERR_USAGE,
                         "item 0 is %s but item %d is %s, so they cannot be one tensor; take the "

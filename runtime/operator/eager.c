@@ -7,9 +7,11 @@
 
 typedef struct eager_call {
     vp_call call;
+    waiter waiter;
     vp_item *const *destinations; // the host's outputs
     bool is_settled;              // under the operator's lock, once a leg has been pending
     bool was_pending;
+    bool is_on_host_thread;
     vp_status status;
 } eager_call;
 
@@ -68,11 +70,30 @@ static vp_status place(vp_call *call, int32_t port, int32_t row, const vp_view *
     return item_make(buffer_retain(given->buffer), &view, out, &call->error);
 }
 
+// Legs on a plugin's thread use the operator's lane. For the call to stay in the order of the
+// host's stream, that lane follows the stream before them, and the stream follows the lane
+// afterwards.
+static vp_status hand_over(vp_call *call, bool to_host) {
+    const vp_op *op = call->op;
+    if (!op->setting.dev || call->host_stream == VP_NO_STREAM)
+        return VP_OK;
+    site at;
+    VP_TRY(
+        site_open(&at, op->runtime->heap, op->setting.dev, NULL, call->host_stream, &call->error));
+    vp_status status = to_host ? lane_wait(&at.lane, lane_stamp(&op->lane), &call->error)
+                               : lane_wait(&op->lane, lane_stamp(&at.lane), &call->error);
+    site_close(&at);
+    return status;
+}
+
 static void note_end(vp_call *call, vp_status status) {
     eager_call *e = (eager_call *)call;
     vp_op *op = call->op;
-    if (status == VP_PENDING)
+    if (status == VP_PENDING && !e->was_pending) {
         e->was_pending = true;
+        if (hand_over(call, false) != VP_OK)
+            call_doom(call, 0, 0, call->args.rows);
+    }
     if (status == VP_PENDING || !e->was_pending)
         return;
     pthread_mutex_lock(&op->lock);
@@ -82,11 +103,29 @@ static void note_end(vp_call *call, vp_status status) {
     pthread_mutex_unlock(&op->lock);
 }
 
+// At the cap nothing else is in flight, so only quarantine can make room.
+static void fence_quarantine(waiter *self) {
+    const eager_call *e = (eager_call *)((char *)self - offsetof(eager_call, waiter));
+    if (e->is_on_host_thread)
+        heap_fence_now(e->call.op->runtime->heap, e->call.host_stream);
+}
+
+static bool give_up(waiter *self, vp_error *why) {
+    (void)self;
+    (void)why;
+    return true;
+}
+
+static void stop_waiting(waiter *self) { (void)self; }
+
 static void start(eager_call *e, vp_op *op, call_kind kind, vp_item *const *outputs,
                   vp_stream stream) {
     static const call_owner owner = {place, note_end, .writes_in_place = true};
     call_init(&e->call, op, kind, &owner);
     e->call.host_stream = stream;
+    e->call.waiter = &e->waiter;
+    e->waiter = (waiter){fence_quarantine, give_up, stop_waiting};
+    e->is_on_host_thread = on_host_thread();
     e->destinations = outputs;
 }
 
@@ -103,6 +142,8 @@ static vp_status run_to_end(eager_call *e, vp_error *err) {
             pthread_cond_wait(&op->changed, &op->lock);
         pthread_mutex_unlock(&op->lock);
         status = e->status;
+        vp_status handed = hand_over(&e->call, true);
+        status = handed == VP_OK ? status : handed;
     }
     if (status != VP_OK)
         return fail_copy(err, &e->call.error);
@@ -154,10 +195,15 @@ static vp_status arrange(vp_call *call, vp_error *err) {
 }
 
 static vp_status copy_out(const vp_call *call, vp_item *to, vp_item *from, vp_error *err) {
-    site at = {.heap = call->op->runtime->heap, .host_stream = call->host_stream};
-    vp_status status = item_copy(&at, to, from, err);
+    const vp_op *op = call->op;
+    site at; // on the operator's device, to which the host's stream belongs
+    vp_status status =
+        site_open(&at, op->runtime->heap, op->setting.dev, &op->lane, call->host_stream, err);
+    if (status == VP_OK)
+        status = item_copy(&at, to, from, err);
+    site_close(&at);
     if (status != VP_OK)
-        fail_prefix(err, "%s", call->op->type->name);
+        fail_prefix(err, "%s", op->type->name);
     return status;
 }
 
@@ -203,10 +249,15 @@ static vp_status run_epoch(eager_call *e, vp_item *const *inputs, vp_item **outp
     int32_t count = call->args.rows * op->type->inputs;
     if (call_set_inputs(call, inputs, count) != VP_OK)
         return fail_copy(err, &call->error);
-    for (int32_t i = 0; i < count; i++)
+    for (int32_t i = 0; i < count; i++) {
         if (!inputs[i])
             return fail(err, VP_ERR_USAGE, "%s: input '%s' is NULL", op->type->name,
                         op->type->schema.inputs[i % op->type->inputs]->name);
+        VP_TRY(item_check(inputs[i], err));
+    }
+    for (int32_t i = 0; i < call->args.rows * op->type->outputs; i++)
+        if (outputs[i])
+            VP_TRY(item_check(outputs[i], err));
 
     vp_status status = call->args.rows ? run_to_end(e, err) : VP_OK;
     // Also after a failure, so that the next call does not start from this one's state.

@@ -203,8 +203,8 @@ vp_status lane_lease(device *dev, lane *out, vp_error *err) {
 // The host may have destroyed a queue's stream long ago. Once its work is over, every point on it
 // has passed, and it can stand for another stream.
 static bool recycle(queue *q, bool block) {
-    point last = {q, q->seq};
-    if (q->leases || observe(last, block, NULL) != VP_OK)
+    // In this order: a lease may stamp once more just before it ends.
+    if (q->leases || observe((point){q, q->seq}, block, NULL) != VP_OK)
         return false;
     for (int slot = 0; slot < SLOTS; slot++)
         q->waited[slot] = 0;

@@ -80,6 +80,7 @@ static vp_status take_in(const site *at, vp_item *item, uint32_t flags, vp_item 
                          vp_error *err) {
     if (!item)
         return fail(err, VP_ERR_USAGE, "an item to feed is NULL");
+    VP_TRY(item_check(item, err));
     if (flags & VP_FEED_BORROW) {
         VP_TRY(item_alias(item, out, err));
         (*out)->view.flags |= VP_VIEW_READ_ONLY;

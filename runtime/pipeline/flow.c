@@ -28,7 +28,9 @@ static void jam(node *n, const vp_error *why) {
 static bool reserve(node *n, ring *r, int64_t more) {
     if (ring_reserve(r, more))
         return true;
-    jam(n, &(vp_error){VP_ERR_MEMORY, "out of memory"});
+    vp_error why;
+    fail_set(&why, VP_ERR_MEMORY, "%s: out of memory", node_name(n));
+    jam(n, &why);
     return false;
 }
 
@@ -84,8 +86,7 @@ static void report_uneven(node *n, int32_t ended, int32_t going) {
     fail_set(&why, VP_ERR_INPUT,
              "%s: '%s' ended%s after %" PRId64 " items but '%s' has more; they are paired by "
              "position, so give them the same length",
-             n == n->pipeline->sink ? "the outputs" : n->ops.at[0]->type->name,
-             input_name(n, ended),
+             node_name(n), input_name(n, ended),
              head(n->ins.at[ended]) == SEGMENT_END ? " a file or segment" : "", n->paired,
              input_name(n, going));
     jam(n, &why);

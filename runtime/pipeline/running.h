@@ -92,6 +92,7 @@ struct vp_pipeline {
     int32_t node_count;
     node *sink;
     bool has_source, has_input;
+    int64_t backlog; // the bytes at which an edge is full, however few its rows
 
     pthread_mutex_t lock;
     pthread_cond_t for_workers, for_hosts;
@@ -125,6 +126,12 @@ static inline entry node_peek(const node *n, int64_t row) {
 }
 static inline bool node_is_source(const node *n) { return n->ops.count > 0 && n->ins.count == 0; }
 static inline vp_op *node_last_op(const node *n) { return n->ops.at[n->ops.count - 1]; }
+
+static inline const char *node_name(const node *n) {
+    if (n->ops.count > 0)
+        return n->ops.at[0]->type->name;
+    return n->name ? n->name : "the outputs";
+}
 
 static inline bool node_emits_any(const node *n) {
     return n->ops.count > 0 && op_has(n->ops.at[0], VP_OP_EMITS_ANY);

@@ -1,14 +1,11 @@
 // Which node may start a task, and how large a one.
 #include "running.h"
 
-// However few the rows: a queue of 8K frames is long at a handful.
-#define BACKLOG_BYTES (INT64_C(256) << 20)
-
 static bool is_full(const edge *e) {
     const node *to = e->to;
     if (e->waiting.count + node_rows(to) >= to->limit)
         return true;
-    return to != to->pipeline->sink && e->waiting.bytes + to->rows.bytes >= BACKLOG_BYTES;
+    return to != to->pipeline->sink && e->waiting.bytes + to->rows.bytes >= to->pipeline->backlog;
 }
 
 static bool has_room(const node *n) {

@@ -106,10 +106,7 @@ static void name_holders(const vp_pipeline *p, vp_error *why) {
         for (int32_t i = 0; i < n->ins.count; i++)
             bytes += n->ins.at[i]->waiting.bytes;
         if (bytes > 0)
-            text_add(&holders, "%s before %s, ", text_bytes(bytes).chars,
-                     n == p->sink ? "the outputs"
-                     : n->name    ? n->name
-                                  : n->ops.at[0]->type->name);
+            text_add(&holders, "%s before %s, ", text_bytes(bytes).chars, node_name(n));
     }
     fail_set(why, VP_ERR_MEMORY, "%s (%s%s with the host or the operators)", why->message,
              holders.chars, holders.length ? "the rest" : "all of it is");
