@@ -6,6 +6,7 @@
 #ifndef VP_OPERATOR_CALL_H
 #define VP_OPERATOR_CALL_H
 
+#include "journal.h"
 #include "registry.h"
 
 // How an operator is to be run.
@@ -16,6 +17,7 @@ typedef struct op_setting {
     bool may_drop;  // rejected rows are dropped, and the run goes on
     waiter *waiter; // for its scopes
     void *owner;
+    journal_page *page; // NULL without a progress file
 } op_setting;
 
 struct vp_op {

@@ -105,6 +105,7 @@ void vp_pipeline_destroy(vp_pipeline *p) {
         free_node(&p->nodes[i]);
 
     heap *h = p->heap;
+    journal_close(p->journal);
     free_tasks(p->spare_tasks);
     ring_free(&p->failures);
     for (int32_t i = 0; i < p->output_names.count; i++)

@@ -91,6 +91,7 @@ struct vp_pipeline {
     node *nodes; // producers before their consumers, gates aside; the sink is last
     int32_t node_count;
     node *sink;
+    journal *journal; // NULL without a progress file
     bool has_source, has_input;
     int64_t backlog; // the bytes at which an edge is full, however few its rows
 
@@ -150,6 +151,11 @@ static inline bool pipeline_is_quiet(const vp_pipeline *p) {
 // Makes the nodes and their operators. After a failure, what exists can be destroyed as usual.
 vp_status plan_nodes(vp_pipeline *p, const vp_graph *graph, vp_error *err);
 vp_status node_connect(node *from, int32_t port, node *to, vp_error *err);
+
+// ---- resume.c
+
+// Opens the progress file, if the configuration names one.
+vp_status resume_open(vp_pipeline *p, const vp_graph *graph, vp_error *err);
 
 // ---- gates.c
 
