@@ -215,13 +215,10 @@ vp_status plan_nodes(vp_pipeline *p, const vp_graph *graph, vp_error *err) {
     if (graph->vertices.count == 0)
         return fail(err, VP_ERR_USAGE, "the graph is empty; add an operator or an input");
     VP_TRY(choose_device(p, graph, err));
-<<<<<<< ours
     // Early queues must not take the memory that later operators need in order to empty them.
     int64_t cap = MIN(heap_cap(p->heap, NULL), heap_cap(p->heap, p->dev));
     p->backlog = MIN(cap / 16 + 1, MAX_BACKLOG);
-=======
     VP_TRY(resume_open(p, graph, err));
->>>>>>> theirs
     size_t most = (size_t)graph->vertices.count + (p->dev ? (size_t)graph->links.count : 0) + 1;
     p->nodes = calloc(most, sizeof *p->nodes);
     p->ready = calloc(most / 64 + 1, sizeof *p->ready);
