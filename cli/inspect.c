@@ -1,5 +1,5 @@
 // vp list and vp inspect: help texts derived from the plugins' schemas.
-#include "cli.h"
+#include "kit.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -102,7 +102,12 @@ static vp_status find(vp_runtime *runtime, const char *what, const vp_plugin **p
 
 int inspect_main(int argc, char **argv) {
     cli_settings settings = {0};
-    const cli_option options[] = {CLI_PLUGIN_OPTION(&settings), {0}};
+    bool json = false;
+    const cli_option options[] = {
+        CLI_PLUGIN_OPTION(&settings),
+        {"--json", NULL, "as JSON, with the oldest runtime that it needs", .flag = &json},
+        {0},
+    };
     const cli_syntax syntax = {
         .usage = "vp inspect [OPTION]... OP|PLUGIN|FILE",
         .about = "Describes an operator, or all those of a plugin. Loading a FILE runs its code.",
@@ -121,10 +126,13 @@ int inspect_main(int argc, char **argv) {
     vp_status status = cli_runtime(&settings, &runtime, &err);
     if (status == VP_OK)
         status = find(runtime, argv[0], &plugin, &op, &err);
-    if (status == VP_OK)
+    int exit_status = status == VP_OK ? CLI_OK : cli_report(&err);
+    if (status == VP_OK && json)
+        exit_status = inspect_json(plugin, op ? op->name : NULL);
+    else if (status == VP_OK)
         print_plugin(plugin, op);
     vp_runtime_destroy(runtime);
-    return status == VP_OK ? CLI_OK : cli_report(&err);
+    return exit_status;
 }
 
 static void list_operators(vp_runtime *runtime) {
