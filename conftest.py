@@ -85,7 +85,7 @@ def cli():
     the CompletedProcess, with text. Other keywords go to subprocess.run."""
 
     def run(*words, status=0, **options):
-        options = {"text": True, "capture_output": True, "timeout": 120, **options}
+        options = {"text": True, "capture_output": True, "timeout": 60, **options}
         done = subprocess.run([PROGRAM, *map(str, words)], **options)
         assert status in (None, done.returncode), f"status {done.returncode}: {done.stderr}"
         return done
