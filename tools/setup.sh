@@ -6,8 +6,9 @@ declare -A SYSTEM_PACKAGES=(
     [build]="build-essential cmake ninja-build pkg-config python3-dev python3-venv libjansson-dev
              libavcodec-dev libavformat-dev libavutil-dev libswscale-dev libffmpeg-nvenc-dev"
     [demo]="ffmpeg"
-    [test]="ffmpeg git libgtest-dev libgmock-dev libsqlite3-dev clang tcc universal-ctags
+    [test]="ffmpeg git patch libgtest-dev libgmock-dev libsqlite3-dev clang tcc universal-ctags
             abi-compliance-checker abi-dumper"
+    [fuzz]="clang libclang-rt-dev"
     [lint]="git clang-format clang-tidy shellcheck"
     [bench]="ffmpeg libbenchmark-dev libzimg-dev"
 )
@@ -17,6 +18,7 @@ declare -A PYTHON_PACKAGES=(
     [build]=""
     [demo]="numpy pillow"
     [test]="numpy pillow pytest pytest-xdist hypothesis torch torchvision transformers"
+    [fuzz]=""
     [lint]="numpy pillow ruff~=0.17.8 mypy~=2.5.0"
     [bench]="numpy pillow torch torchvision apache-tvm-ffi"
 )
