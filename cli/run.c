@@ -6,14 +6,28 @@
 
 typedef struct run_options {
     cli_settings settings;
+    const char *progress;
     bool skip_failed;
     bool quiet;
 } run_options;
 
+static const char *text_of(const vp_item *item, const char *name) {
+    const vp_value *value = vp_item_prop(item, name);
+    return value && value->type == VP_STRING ? value->s : "";
+}
+
 static void report_failures(vp_pipeline *pipeline) {
     for (vp_item *report; (report = vp_pipeline_next_failure(pipeline));) {
-        const vp_value *error = vp_item_prop(report, "error");
-        cli_say("skipped: %s", error ? error->s : "no reason was given");
+        const char *path = text_of(report, "path");
+        const vp_value *index = vp_item_prop(report, "index");
+        const char *by = text_of(report, "operator");
+        const char *error = text_of(report, "error");
+        if (*path && index && index->type == VP_INT)
+            cli_say("skipped frame %" PRId64 " of '%s': %s: %s", index->i, path, by, error);
+        else if (!strstr(error, path))
+            cli_say("skipped '%s': %s: %s", path, by, error);
+        else
+            cli_say("skipped: %s: %s", by, error);
         vp_item_release(report);
     }
 }
@@ -51,6 +65,7 @@ static vp_status drain(vp_pipeline *pipeline, const run_options *options, vp_err
 static int run_graph(const vp_graph *graph, const run_options *options) {
     vp_pipeline_config config = cli_pipeline_config(&options->settings);
     config.flags = options->skip_failed ? VP_PIPELINE_SKIP_FAILED : 0;
+    config.progress = options->progress;
     vp_pipeline *pipeline = NULL;
     vp_error err;
     vp_status status = vp_pipeline_create(graph, &config, &pipeline, &err);
@@ -77,6 +92,8 @@ int run_main(int argc, char **argv) {
         CLI_PLUGIN_OPTION(&options.settings),
         {"--skip-failed", NULL, "drop and report an item that an operator rejects, and go on",
          .flag = &options.skip_failed},
+        {"--resume", "FILE", "record finished work in FILE, and leave out what it lists",
+         .text = &options.progress},
         {"--quiet", NULL, "print only warnings and errors", .flag = &options.quiet},
         {0},
     };
