@@ -1,3 +1,6 @@
+if(VP_SANITIZE)
+    add_compile_definitions(VP_SANITIZE="${VP_SANITIZE}")
+endif()
 set(plugin_folder ${PROJECT_BINARY_DIR}/tests/plugins)
 set(rig_source ${PROJECT_SOURCE_DIR}/abi-tests/rig/plugin.c)
 
@@ -47,8 +50,7 @@ vp_test(ordering_test LIBRARIES vp vp_rig_host LABELS gpu
 add_dependencies(ordering_test small_host vp_strangers)
 # GoogleTest's header costs more to compile than any one of these files.
 set_target_properties(ordering_test PROPERTIES UNITY_BUILD ON)
-target_compile_definitions(ordering_test PRIVATE VP_HAVE_KERNELS=$<BOOL:${VP_HAVE_CUDA}>
-                           VP_DEFAULT_SCHEDULES=$<IF:$<BOOL:${VP_SANITIZE}>,1000,10000>)
+target_compile_definitions(ordering_test PRIVATE VP_HAVE_KERNELS=$<BOOL:${VP_HAVE_CUDA}>)
 
 get_target_property(runtime_objects vp SOURCES)
 vp_test(fault_test SOURCES fault_test.cc ${runtime_objects} LIBRARIES vp_rig_host m LABELS gpu)

@@ -263,16 +263,20 @@ TEST(Fault, AGpuThatFillsUpGivesAnErrorAndRecovers) {
 Outcome fork_while_busy() {
     gpu::open();
     Runtime runtime;
-    Graph graph(runtime, "rig.source count=1000000000 ! rig.mix ! rig.host");
+    // A sanitizer's own locks do not survive a fork, so there the other threads have finished.
+    const std::string count = kSanitizers.empty() ? "1000000000" : "10";
+    Graph graph(runtime, "rig.source count=" + count + " ! rig.mix ! rig.host");
     auto pipeline = std::make_unique<Pipeline>(graph, "cuda", 2);
     auto op = std::make_unique<Op>(runtime, "rig.mix", VP_CPU);
     Item item = runtime.make(source_item(0));
     std::thread puller([&] {
         error_of([&] {
-            for (;;)
-                pipeline->pull();
+            while (!pipeline->pull().empty()) {
+            }
         });
     });
+    if (!kSanitizers.empty())
+        puller.join();
     auto use_child = [&] {
         EXPECT_PRED2(contains, error_of([&] { pipeline->pull(); }).what(), "fork");
         EXPECT_PRED2(contains, error_of([&] { pipeline->feed(item); }).what(), "fork");
@@ -284,10 +288,10 @@ Outcome fork_while_busy() {
         EXPECT_PRED2(contains, error_of([&] { Op(fresh, "rig.mix", VP_CPU)({item}); }).what(),
                      "fork");
         EXPECT_PRED2(contains, error_of([&] { Pipeline(again, "cuda"); }).what(), "fork");
-        int rows = 0;
-        for (Pipeline on_cpu(again, "auto"); !on_cpu.pull().empty();)
-            rows++;
-        EXPECT_EQ(rows, 3);
+        gpu::sim = nullptr;
+        if (kSanitizers != "thread") { // which cannot follow threads that start after a fork
+            EXPECT_EQ(Pipeline(again, "auto").read_all(), source_items(10));
+        }
         vp_pipeline_cancel(*pipeline);
         pipeline.reset();
         op.reset();
@@ -299,7 +303,8 @@ Outcome fork_while_busy() {
     for (int round = 0; round < 20; round++)
         EXPECT_EQ(in_child(use_child), kPassed);
     vp_pipeline_cancel(*pipeline);
-    puller.join();
+    if (puller.joinable())
+        puller.join();
     return kPassed;
 }
 

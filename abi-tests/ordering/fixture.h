@@ -10,6 +10,12 @@ using gpu::Memory;
 using gpu::sim;
 using gpu::Stream;
 
+#ifdef VP_SANITIZE
+constexpr std::string_view kSanitizers = VP_SANITIZE;
+#else
+constexpr std::string_view kSanitizers;
+#endif
+
 // Fails a test if the simulator saw any misuse, or if GPU memory or a context is left behind.
 class OnGpu : public testing::Test {
 protected:

@@ -2,6 +2,8 @@
 #ifndef VP_ORDERING_RANDOM_H
 #define VP_ORDERING_RANDOM_H
 
+#include "fixture.h"
+
 #include <cstdlib>
 #include <random>
 
@@ -15,7 +17,7 @@ private:
     std::mt19937 engine;
 };
 
-// VP_SCHEDULES seeds (default: VP_DEFAULT_SCHEDULES), from VP_FIRST_SEED (default: 0).
+// VP_SCHEDULES seeds, from VP_FIRST_SEED.
 struct Seeds {
     static int setting(const char *name, int fallback) {
         const char *text = getenv(name);
@@ -23,7 +25,7 @@ struct Seeds {
     }
 
     int first = setting("VP_FIRST_SEED", 0);
-    int count = setting("VP_SCHEDULES", VP_DEFAULT_SCHEDULES);
+    int count = setting("VP_SCHEDULES", kSanitizers.empty() ? 10000 : 1000);
 };
 
 #endif
