@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include "plan/planner.h"
+#include "resume.h"
 
 #include <unistd.h>
 
@@ -164,8 +165,10 @@ static vp_status read_all(given g, options *o, vp_error *err) {
 vp_status options_read(vp_call *call, const vp_args *args, const vp_attr *const *schema,
                        options *out) {
     vp_error err;
-    vp_status status = read_all((given){schema, args->attrs}, out, &err);
-    return status == VP_OK ? VP_OK : vp->fail(call, status, "%s", err.message);
+    if (read_all((given){schema, args->attrs}, out, &err) != VP_OK)
+        return vp->fail(call, err.code, "%s", err.message);
+    return schema == DECODE_ATTRS ? VP_OK
+                                  : resume_files(call, args->op, &out->paths, &out->finished);
 }
 
 void options_free(options *o) {

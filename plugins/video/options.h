@@ -10,8 +10,9 @@ extern const vp_attr *const DECODE_ATTRS[];
 extern const vp_attr *const PROBE_ATTRS[];
 
 typedef struct options {
-    paths paths; // this shard's, for a source
-    int stream;  // -1: the best
+    paths paths;      // this shard's, for a source
+    int64_t finished; // how many of them an earlier run got through
+    int stream;       // -1: the best
     bool skip;
     int64_t shard;
     int64_t shards;

@@ -10,7 +10,7 @@ static const vp_operator read_operator = {
     .name = "read",
     .help = "Decode videos and pictures, file after file, in display order\n"
             "Only what the sampling needs is decoded. On CUDA it uses every NVDEC engine.",
-    .flags = VP_OP_EMITS_ANY | VP_OP_SEGMENTS,
+    .flags = VP_OP_EMITS_ANY | VP_OP_SEGMENTS | VP_OP_RESUMES,
     .devices = VP_ON_CPU | VP_ON_CUDA,
     .max_pending = 1,
     .outputs = FRAMES,
@@ -45,7 +45,7 @@ static const vp_operator probe_operator = {
     .help = "Describe videos without decoding them\n"
             "The properties are path, frames, duration, rate, width, height, format, codec, "
             "container, stream and rotation.",
-    .flags = VP_OP_EMITS_ANY,
+    .flags = VP_OP_EMITS_ANY | VP_OP_SEGMENTS | VP_OP_RESUMES,
     .outputs = VP_PORTS(VP_PORT(.name = "videos", .kinds = VP_BYTES, .help = "Each file's path")),
     .attrs = PROBE_ATTRS,
     .create = probe_create,

@@ -21,6 +21,7 @@ vp_status probe_create(vp_call *call, const vp_args *args, void **state) {
     if (!p)
         return vp->fail(call, VP_ERR_MEMORY, "out of memory");
     vp_status status = options_read(call, args, PROBE_ATTRS, &p->options);
+    p->next = p->options.finished;
     if (status == VP_OK)
         *state = p;
     else
@@ -68,6 +69,7 @@ vp_status probe_run(vp_call *call, const vp_args *args) {
         VP_TRY(emit(call, file.path, &found));
     else
         VP_TRY(options_blame(call, &p->options, &file, &err));
+    VP_TRY(vp->end_segment(call));
 
     const vp_ext_progress *progress = vp->extension(VP_EXT_PROGRESS);
     if (progress)

@@ -53,6 +53,7 @@ vp_status reader_create(vp_call *call, const vp_args *args, void **state) {
     }
     if (schema == READ_ATTRS)
         r->progress = vp->extension(VP_EXT_PROGRESS);
+    r->added = r->ended = o->finished;
     *state = r;
     return VP_OK;
 }

@@ -1,0 +1,10 @@
+// Lets a source go on where an earlier run stopped. Each file is one segment.
+#ifndef VIDEO_RESUME_H
+#define VIDEO_RESUME_H
+
+#include "input/paths.h"
+
+// Call it from `create`. Sets `*finished` to the number of files to leave out.
+vp_status resume_files(vp_call *call, vp_op *op, const paths *files, int64_t *finished);
+
+#endif

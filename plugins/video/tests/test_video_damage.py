@@ -1,0 +1,171 @@
+"""Damage is an error that names the file and the time. No wrong frame comes out before it."""
+
+import random
+import re
+import struct
+import zlib
+
+import pytest
+from video_zoo import Frame, digest, ffmpeg, frames_of, pipeline, read, truth, video, vp
+
+
+def read_skipping(path, device="cpu", threads=2, **attributes):
+    with pipeline(path, device, threads, on_error="skip", **attributes) as run:
+        return frames_of(run), run.failures()
+
+
+def damaged(name, folder, change):
+    truth(video(name))
+    path = folder / name
+    path.write_bytes(change(bytearray(video(name).read_bytes())))
+    return path
+
+
+def time_in(message):
+    return float(re.search(r"damaged or truncated at ([\d.]+) s", message)[1])
+
+
+TRUNCATED = "h264.mkv h264.ts h264.avi h264.h264 h264_fragments.mp4 hevc_open.mkv hevc_open.ts"
+TRUNCATED += " vp9.webm vp9_10.ivf mpeg2.ts mpeg4.avi mjpeg.avi raw.y4m h264.flv"
+
+
+@pytest.mark.parametrize("name", TRUNCATED.split())
+def test_a_truncated_file_keeps_its_start(name, device, tmp_path):
+    path = damaged(name, tmp_path, lambda data: data[: len(data) * 7 // 10 | 1])
+    if device == "cuda" and name.endswith("flv"):
+        pytest.skip("only the container differs")
+    good = read(video(name), device)
+    frames, [failure] = read_skipping(path, device)
+    assert len(good) // 3 < len(frames) < len(good)
+    assert frames == good[: len(frames)]
+    assert failure["path"] == str(path)
+    assert time_in(failure["error"]) == pytest.approx(good[len(frames)].time, abs=0.002)
+
+
+def test_truncation_at_any_byte_of_an_mp4_file(tmp_path):
+    whole = tmp_path / "whole.mp4"
+    ffmpeg("-i", video("h264_open.mp4"), "-c", "copy", "-movflags", "faststart", whole)
+    data, good = whole.read_bytes(), read(whole)
+    for size in [*range(0, len(data), 397), len(data) - 1]:
+        (tmp_path / "cut.mp4").write_bytes(data[:size])
+        frames, failures = read_skipping(tmp_path / "cut.mp4")
+        assert (frames, len(failures)) == (good[: len(frames)], 1), size
+
+
+def zeroed(data):
+    middle = len(data) // 2
+    data[middle : middle + 1500] = bytes(1500)
+    return data
+
+
+@pytest.mark.parametrize("threads", [1, 16])
+@pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "h264.ts", "hevc.mp4", "vp9.webm"])
+def test_a_hole_in_the_middle(name, threads, device, tmp_path):
+    good = read(video(name))
+    frames, [failure] = read_skipping(damaged(name, tmp_path, zeroed), device, threads)
+    assert 10 < len(frames) < 30
+    assert frames == good[: len(frames)]
+    assert time_in(failure["error"]) == pytest.approx(good[len(frames)].time, abs=0.002)
+
+
+def test_a_lost_transport_packet(tmp_path):
+    def lose(data):
+        at = len(data) // 188 // 2 * 188
+        return data[:at] + data[at + 188 * 8 :]
+
+    frames, [_] = read_skipping(damaged("h264.ts", tmp_path, lose))
+    assert frames == read(video("h264.ts"))[: len(frames)]
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "h264_slices.mp4"])
+def test_concealment_is_noticed_at_any_thread_count(name, tmp_path):
+    """A flipped bit can leave a stream valid. When it does not, threads must not hide that."""
+    noticed = 0
+    for seed in range(30):
+
+        def flip(data, seed=seed):
+            data[random.Random(seed).randrange(2000, len(data) - 2000)] ^= 0x10
+            return data
+
+        path = damaged(name, tmp_path, flip)
+        frames, failures = read_skipping(path, threads=1)
+        assert read_skipping(path, threads=64) == (frames, failures), seed
+        noticed += len(failures)
+    assert noticed >= 10
+
+
+def test_the_run_stops_at_damage_or_goes_on_past_it(cli, tmp_path):
+    bad = damaged("h264.mkv", tmp_path, lambda data: data[:12000])
+    (tmp_path / "empty.mp4").touch()
+    paths = [bad, tmp_path / "missing.mp4", video("hevc.mp4"), tmp_path / "empty.mp4"]
+    run = ["run", "--device", "cpu", "video.read"]
+    [line] = cli(*run, bad, video("hevc.mp4"), status=1).stderr.splitlines()
+    assert re.search(rf"'{bad}' is damaged or truncated at [\d.]+ s; on_error=skip", line)
+
+    frames, failures = read_skipping(paths)
+    assert frames[-50:] == read(video("hevc.mp4"))
+    assert [failure["path"] for failure in failures] == [str(paths[i]) for i in (0, 1, 3)]
+    said = cli(*run, *paths, "on_error=skip", status=None).stderr
+    assert all(failure["error"] in said for failure in failures)
+
+
+def test_frames_before_the_damage_arrive_before_the_error(tmp_path):
+    bad = damaged("h264.mkv", tmp_path, lambda data: data[:12000])
+    frames = []
+    with pytest.raises(vp.InputError, match="damaged"), pipeline(bad) as run:  # noqa: PT012
+        for batch in run:
+            frames += [Frame(p.props["index"], p.props["time"], digest(p)) for p in batch]
+    assert frames == read_skipping(bad)[0]
+
+
+def huge_png():
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 50000, 50000, 8, 2, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", b"") + chunk(b"IEND", b"")
+
+
+def huge_jpeg():
+    data = video("still.jpg").read_bytes()
+    at = data.index(b"\xff\xc0") + 5
+    return data[:at] + struct.pack(">HH", 15000, 15000) + data[at + 4 :]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lambda: b"", "is empty"),
+        (lambda: b"hello, world\n" * 50, "is not a video or a picture"),
+        (lambda: video("h264.mp4").read_bytes()[:9000], "damaged or truncated at 0 s"),
+        (lambda: video("still.jpg").read_bytes()[:1500], "damaged or truncated at 0.000 s"),
+        (lambda: video("still.png").read_bytes()[:1500], "damaged or truncated at 0.000 s"),
+        (lambda: b"YUV4MPEG2 W15000 H15000 F25:1\nFRAME\n", "15000x15000, past the limit"),
+        (huge_png, "50000x50000, past the limit"),
+        (huge_jpeg, "past the limit"),
+    ],
+)
+def test_a_file_that_cannot_be_read_gets_one_line(content, message, cli, tmp_path):
+    path = tmp_path / "input.mp4"
+    path.write_bytes(content())
+    for operator in ("video.read", "video.probe"):
+        [line] = cli("run", "--device", "cpu", operator, path, status=1).stderr.splitlines()
+        assert str(path) in line
+        assert message in line
+
+
+@pytest.mark.parametrize("name", ["h264.ts", "hevc.mp4", "h264.avi", "mpeg4.avi", "vp9.webm"])
+def test_random_damage_never_crashes_or_hangs(name, tmp_path):
+    paths = []
+    for seed in range(40):
+        rng = random.Random(seed)
+        data = bytearray(video(name).read_bytes())
+        for _ in range(rng.choice([1, 5, 50])):
+            data[rng.randrange(len(data))] = rng.randrange(256)
+        paths.append(tmp_path / f"{seed}{name}")
+        paths[-1].write_bytes(data)
+    frames, failures = read_skipping([*paths, video("h264.mp4")], stride=7)
+    assert len(failures) >= 10
+    assert frames[-8:] == read(video("h264.mp4"), stride=7)

@@ -1,0 +1,200 @@
+"""The frames are FFmpeg's: the same count, order, pixels, times and tags, on both devices."""
+
+import struct
+
+import numpy as np
+import pytest
+import video_zoo as zoo
+from video_zoo import NAMES, pictures, planes, read, truth, video, vp
+
+REAL = "av1_video.mkv bigbuckbunny.mp4 bt709_full_range.mp4 h264_10bits.mp4 h265_10bits.mp4"
+REAL += " h265_video.mp4"
+# Their standards leave the rounding of the transform to the decoder.
+INEXACT = ("mpeg2video", "mpeg4")
+
+
+def check_against_ffmpeg(path, device, stream="v:0", **attributes):
+    expected = truth(path, stream)
+    frames = read(path, device, **attributes)
+    assert [frame.index for frame in frames] == list(range(len(expected.md5)))
+    if device == "cuda" and expected.stream["codec_name"] in INEXACT:
+        for ours, theirs in zip(pictures(path, "cuda"), pictures(path), strict=True):
+            for a, b in zip(planes(ours), planes(theirs), strict=True):
+                assert np.abs(a.astype(int) - b).mean() < 0.5
+    else:
+        assert [frame.md5 for frame in frames] == expected.md5
+    # Where FFmpeg has no times, or they start anew, the clips were made at 25 frames a second.
+    times = expected.times or [index / 25 for index in range(len(frames))]
+    assert [frame.time for frame in frames] == pytest.approx(list(map(float, times)), abs=1e-9)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_generated_files(name, device):
+    check_against_ffmpeg(video(name), device)
+
+
+@pytest.mark.parametrize("name", REAL.split())
+def test_real_files(name, device, data_dir):
+    check_against_ffmpeg(data_dir / "video" / name, device)
+
+
+def test_stream_is_ffmpegs_choice_unless_given(device, data_dir):
+    path = data_dir / "video/nasa_13013.mp4"
+    check_against_ffmpeg(path, device, "3")
+    assert [frame.md5 for frame in read(path, device, stream=0)] == truth(path, "0").md5
+    with pytest.raises(vp.InputError, match="no video in stream 1; use stream=0 or 3"):
+        read(path, stream=1)
+
+
+@pytest.mark.parametrize("threads", [1, 3, 16])
+def test_files_in_one_run_do_not_affect_each_other(threads, device):
+    """Decoders are reused from file to file, and have as many threads as there is use for."""
+    names = [name for name in NAMES if name.startswith(("h264", "hevc", "vp9", "mixture"))]
+    paths = [video(name) for name in names]
+    expected = [md5 for path in paths for md5 in truth(path).md5]
+    assert [frame.md5 for frame in read(paths, device, threads)] == expected
+
+
+@pytest.mark.parametrize("name", ["h264_open.mp4", "h264_interlaced.ts", "hevc_open.mkv"])
+def test_threads_within_a_decoder(name):
+    assert read(video(name), threads=64) == read(video(name), threads=1)
+
+
+def test_tags_come_from_the_bitstream(device):
+    [hdr] = pictures(video("hevc_hdr.mp4"), device, limit=1)
+    assert (hdr.format, hdr.width, hdr.height) == ("yuv420p10le", 170, 146)
+    assert (hdr.matrix, hdr.transfer, hdr.primaries) == ("bt2020nc", "smpte2084", "bt2020")
+    assert (hdr.range, hdr.siting) == ("limited", "topleft")
+    assert hdr.device.startswith(device)
+    [full] = pictures(video("h264_tagged.mp4"), device, limit=1)
+    assert (full.format, full.matrix, full.range) == ("yuv420p", "bt709", "full")
+    assert full.aspect == (4, 3)
+    [plain] = pictures(video("h264.mp4"), device, limit=1)
+    assert (plain.matrix, plain.range, plain.aspect) == (None, None, (1, 1))
+
+
+def with_matrix(source, path, a, b, c, d):
+    data = bytearray(source.read_bytes())
+    at = data.rindex(b"tkhd") + 44
+    data[at : at + 20] = struct.pack(">5i", a << 16, b << 16, 0, c << 16, d << 16)
+    path.write_bytes(data)
+    return path
+
+
+@pytest.mark.parametrize("name", ["h264_cropped.mp4", "hevc_hdr.mp4", "h264_422_10.mp4"])
+@pytest.mark.parametrize(
+    ("matrix", "turn"),
+    [
+        ((-1, 0, 0, 1), np.fliplr),
+        ((1, 0, 0, -1), np.flipud),
+        ((0, 1, 1, 0), np.transpose),
+        ((0, 1, -1, 0), lambda plane: np.rot90(plane, -1)),
+        ((0, -1, -1, 0), lambda plane: np.rot90(plane, 2).T),
+    ],
+)
+def test_mirrored_and_turned(name, matrix, turn, device, tmp_path):
+    [stored] = pictures(video(name), limit=1)
+    [upright] = pictures(with_matrix(video(name), tmp_path / name, *matrix), device, limit=1)
+    for before, after in zip(planes(stored), planes(upright), strict=True):
+        np.testing.assert_array_equal(after, turn(before))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photo_is_turned_by_its_exif_data(orientation, tmp_path):
+    image = pytest.importorskip("PIL.Image")
+    exif = image.Exif()
+    exif[0x112] = orientation
+    path = tmp_path / "photo.jpg"
+    image.radial_gradient("L").crop((0, 0, 150, 90)).save(path, exif=exif)
+    expected = np.asarray(pytest.importorskip("PIL.ImageOps").exif_transpose(image.open(path)))
+    [photo] = pictures(path)
+    assert np.abs(planes(photo)[0].astype(int) - expected).max() <= 2
+
+
+def test_what_follows_a_photo_is_not_a_frame(tmp_path):
+    path = tmp_path / "with_preview.JPG"
+    path.write_bytes(video("still.jpg").read_bytes() * 2 + video("h264.mp4").read_bytes())
+    assert read(path) == read(video("still.jpg"))
+
+
+@pytest.mark.parametrize(
+    ("name", "stored", "given"),
+    [
+        ("a.png", "pal8", "rgb24"),
+        ("a.png", "rgb48be", "rgb48le"),
+        ("a.png", "gray16be", "gray16le"),
+        ("a.png", "ya8", "gray"),
+        ("a.png", "monob", "gray"),
+        ("a.nut", "yuyv422", "yuv422p"),
+        ("a.nut", "yuva420p", "yuv420p"),
+        ("a.nut", "argb", "rgb24"),
+        ("a.nut", "nv12", "nv12"),
+    ],
+)
+def test_other_pixel_formats_lose_no_colour(name, stored, given, tmp_path):
+    path, raw = tmp_path / name, tmp_path / "expected.raw"
+    codec = "png" if name.endswith("png") else "rawvideo"
+    source = ["-f", "lavfi", "-i", "testsrc=s=38x22", "-frames:v", 1]
+    zoo.ffmpeg(*source, "-pix_fmt", stored, "-c:v", codec, path)
+    zoo.ffmpeg("-i", path, "-pix_fmt", given, "-f", "rawvideo", raw)
+    [picture] = pictures(path)
+    assert picture.format == given
+    assert b"".join(plane.tobytes() for plane in planes(picture)) == raw.read_bytes()
+
+
+def test_wrong_timestamps_do_not_reorder_frames(tmp_path):
+    """Muxing a raw stream gives each packet the time of its place in decoding order."""
+    path = tmp_path / "muxed.mp4"
+    zoo.ffmpeg("-i", video("h264.h264"), "-c", "copy", path)
+    expected = truth(video("h264.h264")).md5
+    assert [frame.md5 for frame in read(path, indices=[3, 14, 30])] == [
+        expected[index] for index in (3, 14, 30)
+    ]
+
+
+@pytest.mark.parametrize("name", ["h264.ts", "hevc_open.ts", "mpeg2.ts"])
+def test_a_recording_that_starts_between_keyframes(name, cli, tmp_path):
+    data = video(name).read_bytes()
+    path = tmp_path / "late.ts"
+    path.write_bytes(data[len(data) // 188 // 3 * 188 :])
+    whole = truth(video(name))
+    frames = [frame.md5 for frame in read(path)]
+    assert frames == whole.md5[24:]
+    warning = cli("run", "--device", "cpu", "video.read", path).stderr
+    assert "frames before its first keyframe" in warning
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_probe_agrees_with_read(name):
+    expected = truth(video(name))
+    frames = pictures(video(name))
+    [[found]] = vp.Pipeline(vp.ops.video.probe(video(name)))
+    about = found.props
+    assert (about["path"], about["codec"]) == (str(video(name)), expected.stream["codec_name"])
+    assert (about["frames"], about["stream"]) == (len(frames), expected.stream["index"])
+    first = frames[0]
+    assert (about["width"], about["height"]) == (first.width, first.height)
+    assert about["format"] == first.format
+    assert 0 < about["duration"] - frames[-1].props["time"] < 0.5
+
+
+def test_probe_gives_rate_and_rotation():
+    paths = [video("h264_long.mp4"), video("h264_90.mp4")]
+    found = [item.props for batch in vp.Pipeline(vp.ops.video.probe(paths)) for item in batch]
+    assert [about["rate"] for about in found] == pytest.approx([30000 / 1001, 25])
+    assert [(about["container"], about["rotation"]) for about in found] == [
+        ("mov", 0),
+        ("mov", 270),
+    ]
+
+
+@pytest.mark.gpu
+def test_nvdec_decodes_what_it_can_and_the_rest_is_noted(cli):
+    usual = "h264.mp4 h264_open.mp4 h264.ts h264.avi h264_resized.h264 h264_interlaced.ts"
+    usual += " h264_90.mp4 hevc.mp4 hevc_open.ts hevc_layers.mp4 hevc_hdr.mp4 vp9.webm vp9_odd.mp4"
+    usual += " mpeg2.ts"
+    run = ["run", "--device", "cuda", "video.read"]
+    assert "CPU" not in cli(*run, *map(video, usual.split())).stderr
+    notes = cli(*run, *[video("hevc_long.mp4"), video("raw.y4m")] * 2).stderr
+    assert notes.count("hevc is decoded on the CPU and uploaded, since the pictures are too") == 1
+    assert notes.count("rawvideo is decoded on the CPU") == 1
