@@ -105,6 +105,7 @@ static vp_status open_format(demux *d, vp_error *err) {
     format->av_class = &d->silent_class;
     format->max_streams = SILENT;
     format->pb = d->source->io;
+    format->flags |= AVFMT_FLAG_CUSTOM_IO;
     format->format_whitelist = av_strdup(CONTAINERS);
     format->protocol_whitelist = av_strdup("none");
     d->format = format;
