@@ -45,7 +45,8 @@ static bool interlaced(const AVFrame *picture) {
 static bool is_clean(const AVCodecContext *context, const AVFrame *picture) {
     // Slices that differ in their deblocking report bands that are a little apart.
     enum { ROW_SLACK = 40 };
-    if (picture->decode_error_flags || picture->flags & AV_FRAME_FLAG_CORRUPT)
+    bool marked = picture->flags & AV_FRAME_FLAG_CORRUPT; // as all that it would have dropped are
+    if (picture->decode_error_flags || (marked && !(context->flags2 & AV_CODEC_FLAG2_SHOW_ALL)))
         return false;
     if (!context->draw_horiz_band || !picture->opaque_ref)
         return true;
@@ -67,6 +68,9 @@ static vp_status make_context(const track *t, AVCodecContext **out, vp_error *er
     context->max_pixels = MAX_PIXELS;
     context->flags |= AV_CODEC_FLAG_UNALIGNED; // or a crop on the left is rounded down
     context->thread_count = 1;
+    // Told to stop at any flaw, H.264 would stop at the harmless ones that follow an open keyframe.
+    if (codec->id != AV_CODEC_ID_H264)
+        context->err_recognition |= AV_EF_EXPLODE;
     return VP_OK;
 }
 
@@ -83,6 +87,9 @@ static vp_status open_context(AVCodecContext *context, vp_error *err) {
 static void tune_h264(AVCodecContext *context, const track *t) {
     // Left to guess how far frames are reordered, it drops some while it learns.
     context->has_b_frames = FFMAX(context->has_b_frames, t->reorder);
+    // After an open keyframe it would drop the pictures that it still holds when the packets end.
+    if (t->planned)
+        context->flags2 |= AV_CODEC_FLAG2_SHOW_ALL;
     if (t->x264_build)
         av_opt_set_int(context->priv_data, "x264_build", t->x264_build, 0);
     context->get_buffer2 = get_counted_buffer;
@@ -103,11 +110,8 @@ static vp_status open_decoder(cpu_decoder *d, const track *t, int threads, vp_er
     if (!d->output || !d->track.codec || avcodec_parameters_copy(d->track.codec, t->codec) < 0)
         return out_of_memory(err);
     VP_TRY(make_context(t, &d->context, err));
-    // Told to stop at any flaw, H.264 would stop at the harmless ones that follow an open keyframe.
     if (t->codec->codec_id == AV_CODEC_ID_H264)
         tune_h264(d->context, t);
-    else
-        d->context->err_recognition |= AV_EF_EXPLODE;
     // MPEG-4 also loses the mark on frames that it has patched up, and has no rows to count.
     d->context->thread_count = t->codec->codec_id == AV_CODEC_ID_MPEG4 ? 1 : threads;
     return open_context(d->context, err);
@@ -147,9 +151,8 @@ vp_status cpu_prepare(cpu_decoder **decoder, const track *t, int threads, vp_err
     return status;
 }
 
+// Decoders also blame memory for sizes and references that make no sense, so that counts as damage.
 static vp_status failure(int result, vp_error *err) {
-    if (result == AVERROR(ENOMEM))
-        return out_of_memory(err);
     if (result == AVERROR_PATCHWELCOME || result == AVERROR(ENOSYS))
         return set_error(err, VP_ERR_INPUT, "uses a feature that this FFmpeg cannot decode");
     if (result == AVERROR(EINVAL) || result == AVERROR(ERANGE))

@@ -40,7 +40,7 @@ static void parse(inspector *in, const AVPacket *packet, traits *t) {
     t->order = parser->output_picture_number;
     t->irregular = t->order == INT_MIN;
     t->intra = !t->irregular && parser->pict_type == AV_PICTURE_TYPE_I;
-    t->key = !t->irregular && parser->key_frame == 1;
+    t->key = t->intra && parser->key_frame == 1;
     t->width = parser->width;
     t->height = parser->height;
 }
@@ -60,7 +60,7 @@ static void inspect_h264(inspector *in, const AVPacket *packet, units u, traits 
             break;
         }
     }
-    t->restart = t->key && t->intra && (sequence_header || !in->seen_headers);
+    t->restart = t->key && (sequence_header || !in->seen_headers);
 }
 
 static void inspect_hevc(inspector *in, const AVPacket *packet, units u, traits *t) {

@@ -126,9 +126,24 @@ static vp_status open_format(demux *d, vp_error *err) {
                      list ? "; give a list of paths as list=FILE" : "");
 }
 
+// Cameras append previews and depth maps to a JPEG file, and those are not frames.
+static bool is_photo(const demux *d) {
+    const char *path = d->source->file->path;
+    bool has_exif = memcmp(d->source->head, "\xff\xd8\xff\xe1", 4) == 0;
+    return has_exif || (path && av_match_ext(path, "jpg,jpeg"));
+}
+
+// Whether the header says all that a decoder needs.
+static bool describes_itself(const demux *d) {
+    enum { LARGE_PICTURE_BYTES = 64 << 20 }; // left alone, a file of pictures is read in one piece
+    const source *s = d->source;
+    if (d->container == PHOTO || d->container == PICTURES)
+        return !s->window && s->size < LARGE_PICTURE_BYTES;
+    return d->container == MOV || d->container == MATROSKA || d->container == Y4M;
+}
+
 static void name_container(demux *d) {
     const char *name = d->format->iformat->name;
-    const char *path = d->source->file->path;
     if (av_match_name("mov", name))
         d->container = MOV;
     else if (av_match_name("matroska", name))
@@ -139,8 +154,8 @@ static void name_container(demux *d) {
         d->container = AVI;
     else if (av_match_name("yuv4mpegpipe", name))
         d->container = Y4M;
-    else if (av_match_name("jpeg_pipe", name) && path && av_match_ext(path, "jpg,jpeg"))
-        d->container = STILL; // cameras append previews and depth maps, which are not frames
+    else if (strstr(name, "_pipe"))
+        d->container = is_photo(d) ? PHOTO : PICTURES;
 }
 
 vp_status demux_open(demux *d, source *s, int stream, vp_error *err) {
@@ -150,7 +165,7 @@ vp_status demux_open(demux *d, source *s, int stream, vp_error *err) {
     name_container(d);
     if (d->container == MOV || d->container == MATROSKA)
         d->format->flags |= AVFMT_FLAG_NOPARSE;
-    else if (d->container != Y4M && !strstr(d->format->iformat->name, "_pipe"))
+    if (!describes_itself(d))
         VP_TRY(find_streams(d, err));
     VP_TRY(choose_stream(d, stream, err));
     // Matroska's reader recovers from damage without a word, by going back to search for the next
@@ -181,9 +196,7 @@ static bool lost_its_place(const demux *d, int64_t pos) {
     return d->container == MATROSKA && d->source->went_back >= 0 && pos > d->source->went_back;
 }
 
-vp_status demux_read(demux *d, AVPacket *packet, vp_error *err) {
-    if (d->container == STILL && d->packets)
-        return VP_END;
+static int next_packet(demux *d, AVPacket *packet) {
     int result;
     while ((result = av_read_frame(d->format, packet)) >= 0) {
         bool early = d->landing && packet->pos < d->landing;
@@ -191,9 +204,43 @@ vp_status demux_read(demux *d, AVPacket *packet, vp_error *err) {
             break;
         av_packet_unref(packet);
     }
+    return result;
+}
+
+// Where two transport streams were joined, the last packets of the first are marked as corrupt.
+// Unlike after a loss, a keyframe with an earlier timestamp follows.
+static void forgive_seam(demux *d, AVPacket *marked) {
+    for (int i = 0; i < SEAM_PACKETS; i++) {
+        AVPacket *next = d->peeked[i] = av_packet_alloc();
+        if (!next || next_packet(d, next) < 0)
+            return;
+        next->flags &= ~AV_PKT_FLAG_CORRUPT;
+        if (next->flags & AV_PKT_FLAG_KEY && next->dts != AV_NOPTS_VALUE && next->dts < marked->dts) {
+            marked->flags &= ~AV_PKT_FLAG_CORRUPT;
+            return;
+        }
+    }
+}
+
+static int take_packet(demux *d, AVPacket *packet) {
+    if (!d->peeked[0]) {
+        int result = next_packet(d, packet);
+        if (result >= 0 && d->container == MPEGTS && packet->flags & AV_PKT_FLAG_CORRUPT)
+            forgive_seam(d, packet);
+        return result;
+    }
+    av_packet_move_ref(packet, d->peeked[0]);
+    av_packet_free(&d->peeked[0]);
+    for (int i = 1; i < SEAM_PACKETS; i++)
+        FFSWAP(AVPacket *, d->peeked[i - 1], d->peeked[i]);
+    return 0;
+}
+
+vp_status demux_read(demux *d, AVPacket *packet, vp_error *err) {
+    if (d->container == PHOTO && d->packets)
+        return VP_END;
+    int result = take_packet(d, packet);
     VP_TRY(source_failure(d->source, err));
-    if (result == AVERROR(ENOMEM))
-        return out_of_memory(err);
     if (result == AVERROR_EOF && !ends_early(d) && !lost_its_place(d, INT64_MAX))
         return VP_END;
     if (result < 0 || packet->flags & AV_PKT_FLAG_CORRUPT || lost_its_place(d, packet->pos) ||
@@ -256,6 +303,8 @@ void demux_jump(demux *d, landmark to) {
 }
 
 void demux_close(demux *d) {
+    for (int i = 0; i < SEAM_PACKETS; i++)
+        av_packet_free(&d->peeked[i]);
     avformat_close_input(&d->format);
     avcodec_parameters_free(&d->track.codec);
 }

@@ -182,6 +182,7 @@ static vp_status fill_job(plan *p, job *j, int end, vp_error *err) {
             j->packets[slot].packet->pts = rank++;
         }
     }
+    j->track.planned = true;
     j->starts_with_headers = w->window[0].traits.headers;
     j->threads = threads_for(p, wanted, j->count);
     return VP_OK;

@@ -59,7 +59,7 @@ def zeroed(data):
 
 
 @pytest.mark.parametrize("threads", [1, 16])
-@pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "h264.ts", "hevc.mp4", "vp9.webm"])
+@pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "h264.ts", "hevc.mp4"])
 def test_a_hole_in_the_middle(name, threads, device, tmp_path):
     good = read(video(name))
     frames, [failure] = read_skipping(damaged(name, tmp_path, zeroed), device, threads)

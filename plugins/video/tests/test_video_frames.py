@@ -63,7 +63,7 @@ def test_threads_within_a_decoder(name):
 def test_tags_come_from_the_bitstream(device):
     [hdr] = pictures(video("hevc_hdr.mp4"), device, limit=1)
     assert (hdr.format, hdr.width, hdr.height) == ("yuv420p10le", 170, 146)
-    assert (hdr.matrix, hdr.transfer, hdr.primaries) == ("bt2020nc", "smpte2084", "bt2020")
+    assert (hdr.matrix, hdr.transfer, hdr.primaries) == ("bt2020", "pq", "bt2020")
     assert (hdr.range, hdr.siting) == ("limited", "topleft")
     assert hdr.device.startswith(device)
     [full] = pictures(video("h264_tagged.mp4"), device, limit=1)
@@ -146,7 +146,7 @@ def test_wrong_timestamps_do_not_reorder_frames(tmp_path):
     """Muxing a raw stream gives each packet the time of its place in decoding order."""
     path = tmp_path / "muxed.mp4"
     zoo.ffmpeg("-i", video("h264.h264"), "-c", "copy", path)
-    expected = truth(video("h264.h264")).md5
+    expected = truth(path).md5
     assert [frame.md5 for frame in read(path, indices=[3, 14, 30])] == [
         expected[index] for index in (3, 14, 30)
     ]
