@@ -40,7 +40,7 @@ static vp_value value_from_json(const char *name, json_t *json) {
 }
 
 const vp_value **values_from_json(json_t *object) {
-    const vp_value **values = must_allocate((json_object_size(object) + 1) * sizeof *values);
+    const vp_value **values = must_allocate((json_object_size(object) + 1) * sizeof(void *));
     size_t count = 0;
     const char *name;
     json_t *json;

@@ -10,3 +10,7 @@ foreach(source ${sources})
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/faulty)
     add_dependencies(faulty_plugins faulty_${fault})
 endforeach()
+
+vp_test(guard_test SOURCES guard_test.cc LIBRARIES vp)
+target_compile_definitions(guard_test PRIVATE FAULTY_FOLDER="${PROJECT_BINARY_DIR}/tests/faulty")
+add_dependencies(guard_test faulty_plugins)

@@ -209,7 +209,7 @@ static vp_status check_watch(vp_call *call, const watch *w, bool is_due) {
     const int64_t bytes = w->whole->view.shape[0];
     if (w->early)
         VP_TRY(item_begin(&call->site, w->early, VP_READ, &call->error));
-    char *pattern = malloc((size_t)bytes);
+    char *pattern = calloc(1, (size_t)bytes);
     if (!pattern)
         return no_memory(&call->error);
     write_pattern(call->op->guard, w->dtype, pattern, bytes);
