@@ -47,7 +47,7 @@ static bool runs_on(json_t *op, int device) {
 static void settle_skips(const check_options *options, subject *op) {
     for (int device = 0; device < DEVICE_COUNT; device++) {
         for (check_id check = 0; check < CHECK_COUNT; check++) {
-            outcome skipped = op->outcomes[device][check];
+            const outcome skipped = op->outcomes[device][check];
             if (skipped.verdict == NOT_REACHED)
                 record(op, device, check, SKIPPED, "another check failed first");
             else if (options->required[device] && skipped.verdict == SKIPPED)

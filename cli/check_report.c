@@ -104,12 +104,11 @@ static int count_all(const subject *all, size_t count, verdict judged) {
     return total;
 }
 
-// Checks that were skipped for one reason share a line, which is the first one's.
-static int skipped_alike(const outcome *outcomes, check_id check) {
+// Checks with one reason share a line, which is the first one's.
+static int count_alike(const outcome *outcomes, check_id check) {
     int count = 0;
     for (check_id other = 0; other < CHECK_COUNT; other++) {
-        if (outcomes[other].verdict != SKIPPED ||
-            strcmp(outcomes[other].text, outcomes[check].text))
+        if (strcmp(outcomes[other].text, outcomes[check].text))
             continue;
         if (other < check)
             return 0;
@@ -118,19 +117,26 @@ static int skipped_alike(const outcome *outcomes, check_id check) {
     return count;
 }
 
+static void print_outcome(const outcome *outcomes, check_id check, const char *word) {
+    const outcome *each = &outcomes[check];
+    const int count = each->text[0] ? count_alike(outcomes, check) : 1;
+    char several[32];
+    snprintf(several, sizeof several, "%d checks", count);
+    if (count > 0)
+        printf("  %-8s %-12s %s\n", word, count > 1 ? several : check_names[check],
+               each->text[0] ? each->text : promises[check]);
+}
+
+// The worst come last, where they stay in view.
 static void print_outcomes(const outcome *outcomes) {
-    static const char *const words[] = {
-        [SKIPPED] = "skipped", [PASSED] = "passed", [WARNED] = "warning", [FAILED] = "FAILED"};
-    for (check_id check = 0; check < CHECK_COUNT; check++) {
-        const outcome *each = &outcomes[check];
-        const int count = each->verdict == SKIPPED ? skipped_alike(outcomes, check) : 1;
-        char several[32];
-        snprintf(several, sizeof several, "%d checks", count);
-        if (each->verdict != UNREPORTED && count > 0)
-            printf("  %-8s %-12s %s\n", words[each->verdict],
-                   count > 1 ? several : check_names[check],
-                   each->text[0] ? each->text : promises[check]);
-    }
+    static const struct {
+        verdict judged;
+        const char *word;
+    } order[] = {{PASSED, "passed"}, {SKIPPED, "skipped"}, {WARNED, "warning"}, {FAILED, "FAILED"}};
+    for (size_t i = 0; i < sizeof order / sizeof *order; i++)
+        for (check_id check = 0; check < CHECK_COUNT; check++)
+            if (outcomes[check].verdict == order[i].judged)
+                print_outcome(outcomes, check, order[i].word);
 }
 
 void print_subject(const subject *about) {

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { ZONE = 512, STALLED_CALLS = 4, WORD = sizeof(uint64_t) };
+enum { ZONE = 512, STALLED_CALLS = 4, STRAGGLER_MS = 200, WORD = sizeof(uint64_t) };
 
 static uint64_t mix(uint64_t sum, uint64_t word) {
     sum = (sum ^ word) * 0x9E3779B97F4A7C15U;
@@ -171,41 +171,33 @@ vp_status memory_alloc(vp_call *call, const vp_view *like, origin from, bool pad
     return call_hold(call, *out, 0, true);
 }
 
-// Compares the memory of a watch with the pattern that it started as.
-static void judge_memory(vp_call *call, const watch *w, const char *now, const char *pattern,
-                         bool is_due) {
-    call_guard *g = call->guard;
-    const int64_t end = w->whole->view.shape[0] - ZONE;
-    text what = {0};
-    if (w->port >= 0)
-        text_add(&what, "its output '%s'", call->op->type->schema.outputs[w->port]->name);
-    else
-        text_add(&what, "an item from vp->alloc");
+// ---- What became of it
 
-    if (w->early && memcmp(w->early->view.data, pattern, (size_t)(end + ZONE)) != 0) {
-        guard_report(g->owner, g, "stream",
-                     "wrote %s on a stream other than the one that it was lent; use vp->stream",
-                     what.chars);
-        return;
-    }
-    const bool overran = memcmp(now + end, pattern + end, ZONE) != 0;
-    if (overran || memcmp(now, pattern, ZONE) != 0) {
-        guard_report(g->owner, g, "bounds", "wrote %s of %s",
-                     overran ? "past the end" : "before the start", what.chars);
-        return;
-    }
+typedef enum fault { NO_FAULT, OTHER_STREAM, OVERRUN, UNDERRUN, UNWRITTEN } fault;
+
+typedef struct reading {
+    fault found;
+    int64_t element; // the first that is unwritten
+    uint64_t sum;    // of all the memory, if there is one
+} reading;
+
+static reading compare(const watch *w, const char *now, const char *pattern, bool is_due) {
+    const int64_t end = w->whole->view.shape[0] - ZONE;
+    if (w->early && memcmp(w->early->view.data, pattern, (size_t)(end + ZONE)) != 0)
+        return (reading){OTHER_STREAM};
+    if (memcmp(now + end, pattern + end, ZONE) != 0)
+        return (reading){OVERRUN};
+    if (memcmp(now, pattern, ZONE) != 0)
+        return (reading){UNDERRUN};
     const int64_t each = MAX(vp_dtype_bytes(w->dtype), 1);
     const int64_t step = is_float(w->dtype) ? each : WORD;
-    for (int64_t at = ZONE; is_due && w->port >= 0 && at + step <= end; at += step) {
-        if (now[at] == pattern[at] && memcmp(now + at, pattern + at, (size_t)step) == 0) {
-            guard_report(g->owner, g, "written", "left %s %" PRId64 " of %s unwritten",
-                         w->dtype ? "element" : "byte", (at - ZONE) / each, what.chars);
-            return;
-        }
-    }
+    for (int64_t at = ZONE; is_due && at + step <= end; at += step)
+        if (now[at] == pattern[at] && memcmp(now + at, pattern + at, (size_t)step) == 0)
+            return (reading){UNWRITTEN, (at - ZONE) / each, mix_bytes(1, now, end)};
+    return (reading){NO_FAULT};
 }
 
-static vp_status check_watch(vp_call *call, const watch *w, bool is_due) {
+static vp_status read_watch(vp_call *call, const watch *w, bool is_due, reading *out) {
     const int64_t bytes = w->whole->view.shape[0];
     if (w->early)
         VP_TRY(item_begin(&call->site, w->early, VP_READ, &call->error));
@@ -218,15 +210,53 @@ static vp_status check_watch(vp_call *call, const watch *w, bool is_due) {
     vp_item *copy;
     vp_status status = on_host(call, w->whole, &now, &copy);
     if (status == VP_OK)
-        judge_memory(call, w, now->data, pattern, is_due);
+        *out = compare(w, now->data, pattern, is_due);
     item_release(copy);
     free(pattern);
     return status;
 }
 
+static void report_fault(vp_call *call, const watch *w, reading seen) {
+    call_guard *g = call->guard;
+    text what = {0};
+    if (w->port >= 0)
+        text_add(&what, "its output '%s'", call->op->type->schema.outputs[w->port]->name);
+    else
+        text_add(&what, "an item from vp->alloc");
+
+    if (seen.found == OTHER_STREAM)
+        guard_report(g->owner, g, "stream",
+                     "wrote %s on a stream other than the one that it was lent; use vp->stream",
+                     what.chars);
+    else if (seen.found == UNWRITTEN)
+        guard_report(g->owner, g, "written", "left %s %" PRId64 " of %s unwritten",
+                     w->dtype ? "element" : "byte", seen.element, what.chars);
+    else
+        guard_report(g->owner, g, "bounds", "wrote %s of %s",
+                     seen.found == OVERRUN ? "past the end" : "before the start", what.chars);
+}
+
+static vp_status check_watch(vp_call *call, const watch *w, bool is_due) {
+    reading seen = {NO_FAULT};
+    VP_TRY(read_watch(call, w, is_due, &seen));
+    if (seen.found == UNWRITTEN && item_device(w->whole)) {
+        // The lent stream is idle, so if the memory still changes, the work is on another.
+        reading later = seen;
+        sleep_ns(STRAGGLER_MS * MILLISECOND);
+        VP_TRY(read_watch(call, w, is_due, &later));
+        if (later.sum != seen.sum)
+            seen.found = OTHER_STREAM;
+    }
+    if (seen.found != NO_FAULT)
+        report_fault(call, w, seen);
+    return VP_OK;
+}
+
 vp_status memory_check_watches(vp_call *call, bool outputs_are_due) {
     call_guard *g = call->guard;
-    for (int32_t i = 0; i < g->watches.count && g->finding.code == VP_OK; i++)
-        VP_TRY(check_watch(call, &g->watches.at[i], outputs_are_due));
+    for (int32_t i = 0; i < g->watches.count && g->finding.code == VP_OK; i++) {
+        const watch *w = &g->watches.at[i];
+        VP_TRY(check_watch(call, w, outputs_are_due && w->port >= 0));
+    }
     return VP_OK;
 }
