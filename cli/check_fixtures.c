@@ -160,7 +160,10 @@ bool fixtures_fit(json_t *fixtures, json_t *description) {
     json_object_foreach(fixtures, name, cases) {
         json_t *op = find_operator(description, name);
         if (!op)
-            return !cli_fail(CLI_USAGE, "the fixtures name '%s', which is no PLUGIN.OP here", name);
+            return !cli_fail(CLI_USAGE,
+                             "the fixtures have cases for '%s', but the plugin has no such "
+                             "operator; rename or remove them",
+                             name);
         for (size_t i = 0; i < json_array_size(cases); i++) {
             json_t *given = json_array_get(cases, i);
             if (length_of(given, "inputs") != length_of(op, "inputs") ||

@@ -14,28 +14,17 @@ static vp_status invert(vp_call *call, const vp_args *args) {
     return VP_OK;
 }
 
-// tcc has no compound literals at file scope, so each part has a name.
-static const vp_port input = {.size = sizeof(vp_port),
-                              .name = "image",
-                              .help = "Changed in place, unless something else still needs it.",
-                              .kinds = VP_TENSOR,
-                              .dtype = VP_U8,
-                              .access = VP_READ_WRITE};
-static const vp_port output = {.size = sizeof(vp_port),
-                               .name = "negative",
-                               .help = "255 - image.",
-                               .kinds = VP_TENSOR,
-                               .dtype = VP_U8};
-static const vp_port *const inputs[] = {&input, NULL};
-static const vp_port *const outputs[] = {&output, NULL};
+static const vp_operator invert_operator = {
+    .size = sizeof(vp_operator),
+    .name = "invert",
+    .help = "Makes a negative.",
+    .flags = VP_OP_CONCURRENT,
+    .inputs = VP_PORTS(VP_PORT(.name = "image", .kinds = VP_TENSOR, .dtype = VP_U8,
+                               .access = VP_READ_WRITE,
+                               .help = "Changed in place, unless something else still needs it.")),
+    .outputs = VP_PORTS(VP_PORT(.name = "negative", .kinds = VP_TENSOR, .dtype = VP_U8)),
+    .run = invert,
+};
 
-static const vp_operator invert_operator = {.size = sizeof(vp_operator),
-                                            .name = "invert",
-                                            .help = "Makes a negative.",
-                                            .flags = VP_OP_CONCURRENT,
-                                            .inputs = inputs,
-                                            .outputs = outputs,
-                                            .run = invert};
-static const vp_operator *const operators[] = {&invert_operator, NULL};
-
-VP_PLUGIN(.name = "tiny", .version = "1.0.0", .help = "Built by tcc.", .operators = operators);
+VP_PLUGIN(.name = "tiny", .version = "1.0.0", .help = "Built by tcc.",
+          .operators = VP_OPERATORS(&invert_operator));
