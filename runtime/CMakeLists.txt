@@ -15,20 +15,26 @@ foreach(tier ${tiers})
 endforeach()
 
 vp_embed_kernels(vp_tier_memory strided_kernels memory/strided.cu)
+target_link_libraries(vp_tier_pipeline PRIVATE PkgConfig::JANSSON)
 if(VP_HAVE_CUDA)
+    get_filename_component(cuda_bin ${VP_NVCC} DIRECTORY)
+    if(EXISTS ${cuda_bin}/../include/nvtx3/nvToolsExt.h)
+        set_source_files_properties(device/timing.c PROPERTIES COMPILE_DEFINITIONS VP_HAVE_NVTX
+                                    COMPILE_OPTIONS "-isystem;${cuda_bin}/../include")
+    endif()
     string(REGEX MATCH "sm_([0-9]+)" oldest "${VP_NVCC_FLAGS}")
     target_compile_definitions(vp_tier_device PRIVATE VP_CUDA_MAJOR=${VP_CUDA_MAJOR}
                                VP_CUDA_OLDEST_ARCH=${CMAKE_MATCH_1})
 endif()
 
-target_link_libraries(vp PUBLIC vp_abi PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(vp PUBLIC vp_abi PRIVATE PkgConfig::JANSSON Threads::Threads ${CMAKE_DL_LIBS} m)
 # It stays loaded, since its threads, deleters and exit hook can outlive any dlclose.
 target_link_options(vp PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic-functions
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libvp.map)
 set_target_properties(vp PROPERTIES SOVERSION 1 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libvp.map)
 
 file(GLOB tests CONFIGURE_DEPENDS */*_test.cc)
-vp_test(runtime_test SOURCES testing/bed.cc ${tests} LIBRARIES vp vp_dlpack)
+vp_test(runtime_test SOURCES testing/bed.cc ${tests} LIBRARIES vp vp_dlpack PkgConfig::JANSSON)
 if(VP_TESTS)
     target_include_directories(runtime_test PRIVATE testing)
 endif()

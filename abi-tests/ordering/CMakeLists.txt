@@ -46,14 +46,19 @@ set_target_properties(small_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 
 vp_test(ordering_test LIBRARIES vp vp_rig_host LABELS gpu
         SOURCES economy_test.cc failure_test.cc five_failures_test.cc lifetime_test.cc
-                random_calls_test.cc random_pipelines_test.cc)
+                random_calls_test.cc random_pipelines_test.cc replay_test.cc)
 add_dependencies(ordering_test small_host vp_strangers)
 # GoogleTest's header costs more to compile than any one of these files.
 set_target_properties(ordering_test PROPERTIES UNITY_BUILD ON)
 target_compile_definitions(ordering_test PRIVATE VP_HAVE_KERNELS=$<BOOL:${VP_HAVE_CUDA}>)
 
 get_target_property(runtime_objects vp SOURCES)
-vp_test(fault_test SOURCES fault_test.cc ${runtime_objects} LIBRARIES vp_rig_host m LABELS gpu)
+vp_test(fault_test SOURCES fault_test.cc ${runtime_objects} LIBRARIES vp_rig_host PkgConfig::JANSSON m
+        LABELS gpu)
 foreach(function malloc calloc realloc aligned_alloc strdup strndup pthread_create)
     target_link_options(fault_test PRIVATE -Wl,--wrap=${function})
 endforeach()
+
+vp_test(steady_test SOURCES steady_test.cc ${runtime_objects}
+        LIBRARIES vp_rig_host PkgConfig::JANSSON m LABELS gpu)
+target_link_options(steady_test PRIVATE -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc)

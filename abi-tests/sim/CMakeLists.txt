@@ -1,6 +1,6 @@
 # tests/sim/libcuda.so.1: in a folder of its own, where nothing finds it by accident.
-add_library(vp_sim SHARED api_context.cc api_stream.cc api_work.cc control.cc entry.cc kernels.cc
-            memory.cc schedule.cc)
+add_library(vp_sim SHARED api_context.cc api_graph.cc api_stream.cc api_work.cc control.cc entry.cc
+            kernels.cc memory.cc schedule.cc)
 target_link_libraries(vp_sim PRIVATE vp_abi Threads::Threads)
 target_compile_options(vp_sim PRIVATE -O1)
 set_target_properties(vp_sim PROPERTIES OUTPUT_NAME cuda SOVERSION 1 UNITY_BUILD ON

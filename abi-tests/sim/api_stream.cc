@@ -74,11 +74,6 @@ cu_result StreamEndCapture(vp_stream stream, void **graph) {
     return broken ? cu_result{kCaptureInvalidated} : CU_OK;
 }
 
-cu_result GraphDestroy(void * /*graph*/) {
-    SIM_ENTER(kNothing);
-    return CU_OK;
-}
-
 cu_result StreamWaitEvent(vp_stream stream, cu_event event, unsigned /*flags*/) {
     SIM_ENTER(kContext);
     Stream &waiter = model().streams[entry.stream(stream)];

@@ -117,7 +117,7 @@ cu_result KernelSetAttribute(int /*attribute*/, int /*value*/, cu_kernel kernel,
 }
 
 // `extra` is a list of keys and values that ends with NULL.
-static std::vector<char> launch_parameters(void **extra) {
+std::vector<char> launch_parameters(void **extra) {
     const uintptr_t pointer_key = 1;
     const char *start = nullptr;
     size_t bytes = 0;
@@ -130,22 +130,30 @@ static std::vector<char> launch_parameters(void **extra) {
     return start ? std::vector<char>(start, start + bytes) : std::vector<char>();
 }
 
+bool is_launchable(const unsigned grid[3], const unsigned block[3]) {
+    uint64_t threads = uint64_t{block[0]} * block[1] * block[2];
+    return grid[0] && grid[1] && grid[2] && grid[1] <= UINT16_MAX && grid[2] <= UINT16_MAX &&
+           threads && threads <= 1024;
+}
+
+cu_result submit_kernel(Entry &entry, vp_stream stream, cu_kernel kernel, std::vector<char> bytes) {
+    const auto *function = reinterpret_cast<const sim_kernel *>(kernel);
+    model().stats.launches++;
+    auto run = [function, bytes = std::move(bytes)] { function->run(&kDevice, bytes.data()); };
+    return submit(entry, stream, {function->name, Entry::device(), std::move(run)});
+}
+
 cu_result LaunchKernel(cu_kernel kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned /*shared*/,
                        vp_stream stream, void **params, void **extra) {
     SIM_ENTER(kContext);
-    uint64_t threads = uint64_t{block_x} * block_y * block_z;
-    if (!grid_x || !grid_y || !grid_z || grid_y > UINT16_MAX || grid_z > UINT16_MAX || !threads ||
-        threads > 1024)
+    const unsigned grid[] = {grid_x, grid_y, grid_z};
+    const unsigned block[] = {block_x, block_y, block_z};
+    if (!is_launchable(grid, block))
         return kInvalidValue;
     if (!kernel || params)
         return entry.misuse(kInvalidValue, "launch that cannot be simulated");
-    const auto *function = reinterpret_cast<const sim_kernel *>(kernel);
-    model().stats.launches++;
-    auto run = [function, bytes = launch_parameters(extra)] {
-        function->run(&kDevice, bytes.data());
-    };
-    return submit(entry, stream, {function->name, Entry::device(), std::move(run)});
+    return submit_kernel(entry, stream, kernel, launch_parameters(extra));
 }
 
 } // namespace sim

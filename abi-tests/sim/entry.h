@@ -100,6 +100,11 @@ private:
 // Everything that has been queued on a device.
 Clock all_work_on(int device);
 
+// For launches and graphs alike.
+std::vector<char> launch_parameters(void **extra);
+bool is_launchable(const unsigned grid[3], const unsigned block[3]);
+cu_result submit_kernel(Entry &entry, vp_stream stream, cu_kernel kernel, std::vector<char> bytes);
+
 #define SIM_DECLARE(name, version, ...) cu_result name(__VA_ARGS__);
 CU_FUNCTIONS(SIM_DECLARE)
 HOST_FUNCTIONS(SIM_DECLARE)

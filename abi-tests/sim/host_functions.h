@@ -9,7 +9,6 @@ extern "C" {
 #define HOST_FUNCTIONS(X)                                                                          \
     X(CtxSynchronize, 2000, void)                                                                  \
     X(LaunchHostFunc, 10000, vp_stream stream, void (*function)(void *), void *user)               \
-    X(GraphDestroy, 10000, void *graph)                                                            \
     X(StreamDestroy, 4000, vp_stream stream)                                                       \
     X(StreamBeginCapture, 10010, vp_stream stream, int mode)                                       \
     X(StreamEndCapture, 10000, vp_stream stream, void **graph)

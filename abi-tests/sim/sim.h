@@ -55,6 +55,8 @@ typedef struct sim_stats {
     // Since the last reset.
     int64_t calls;
     int64_t launches;
+    int64_t graph_launches; // whose kernels count as launches too
+    int64_t node_updates;
     int64_t copies;
     int64_t pageable_copies; // which a real driver may make the host wait for
     int64_t event_records;

@@ -75,6 +75,7 @@ bool outside_plugins(void) { return plugin_depth == 0; }
 bool on_host_thread(void) { return !is_ours && plugin_depth == 0; }
 
 void thread_mark_as_ours(void) { is_ours = true; }
+bool is_our_thread(void) { return is_ours; }
 
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
     // Faults must still reach the handlers of debuggers and sanitizers.

@@ -47,6 +47,7 @@ bool on_host_thread(void);
 // Starts a thread that takes no signals and is not the host's.
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 void thread_mark_as_ours(void);
+bool is_our_thread(void);
 
 int thread_id(void);
 bool thread_is_alive(int id);

@@ -10,6 +10,9 @@ typedef struct CUctx_st *cu_context;
 typedef struct CUevent_st *cu_event;
 typedef struct CUlib_st *cu_library;
 typedef struct CUkern_st *cu_kernel;
+typedef struct CUgraph_st *cu_graph;
+typedef struct CUgraphNode_st *cu_graph_node;
+typedef struct CUgraphExec_st *cu_graph_exec;
 
 enum {
     CU_OK = 0,
@@ -49,6 +52,15 @@ typedef struct cu_copy_2d { // CUDA_MEMCPY2D
     size_t width, height;
 } cu_copy_2d;
 
+typedef struct cu_kernel_node { // CUDA_KERNEL_NODE_PARAMS_v2
+    void *function;             // NULL, so that `kernel` and `context` count
+    unsigned grid[3], block[3];
+    unsigned shared_bytes;
+    void **params, **extra;
+    cu_kernel kernel;
+    cu_context context;
+} cu_kernel_node;
+
 // Each function with the CUDA version whose signature is written here, since some change later.
 #define CU_FUNCTIONS(X)                                                                            \
     X(Init, 2000, unsigned flags)                                                                  \
@@ -74,6 +86,17 @@ typedef struct cu_copy_2d { // CUDA_MEMCPY2D
     X(EventRecord, 2000, cu_event event, vp_stream stream)                                         \
     X(EventQuery, 2000, cu_event event)                                                            \
     X(EventSynchronize, 2000, cu_event event)                                                      \
+    X(EventElapsedTime, 2000, float *milliseconds, cu_event start, cu_event end)                   \
+    X(GraphCreate, 10000, cu_graph *graph, unsigned flags)                                         \
+    X(GraphAddKernelNode, 12000, cu_graph_node *node, cu_graph graph, const cu_graph_node *after,  \
+      size_t count, const cu_kernel_node *params)                                                  \
+    X(GraphInstantiateWithFlags, 11040, cu_graph_exec *exec, cu_graph graph,                       \
+      unsigned long long flags)                                                                    \
+    X(GraphExecKernelNodeSetParams, 12000, cu_graph_exec exec, cu_graph_node node,                 \
+      const cu_kernel_node *params)                                                                \
+    X(GraphLaunch, 10000, cu_graph_exec exec, vp_stream stream)                                    \
+    X(GraphExecDestroy, 10000, cu_graph_exec exec)                                                 \
+    X(GraphDestroy, 10000, void *graph)                                                            \
     X(MemAlloc, 3020, void **memory, size_t bytes)                                                 \
     X(MemFree, 3020, void *memory)                                                                 \
     X(MemHostAlloc, 2020, void **memory, size_t bytes, unsigned flags)                             \

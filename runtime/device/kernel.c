@@ -1,6 +1,6 @@
 // Loading plugins' kernels on first use, and launching them.
-#include "device.h"
-#include "driver.h"
+#include "kernel.h"
+
 #include "fail.h"
 
 #include <stdlib.h>
@@ -76,34 +76,52 @@ static vp_status prepare(device *dev, const vp_launch *launch, kernel **out, vp_
     return VP_OK;
 }
 
-static unsigned extent(uint32_t given) { return given ? given : 1; }
+static uint32_t extent(uint32_t given) { return given ? given : 1; }
 
-vp_status device_launch(device *dev, vp_stream stream, const vp_launch *launch, vp_error *err) {
+static vp_status name_kernel(const device *dev, vp_status status, const char *name, vp_error *err) {
+    if (status != VP_OK && !dev->broken)
+        fail_prefix(err, "kernel '%s'", name);
+    return status;
+}
+
+vp_status kernel_prepare(device *dev, const vp_launch *launch, ready_launch *out, vp_error *err) {
     if (!launch->image || !launch->kernel || launch->params_bytes > MAX_PARAMS_BYTES ||
         (launch->params_bytes && !launch->params))
         return fail(err, VP_ERR_PLUGIN,
                     "a launch needs an image, a kernel's name and at most %d bytes of parameters",
                     MAX_PARAMS_BYTES);
+    out->function = NULL;
     if (launch->grid[0] == 0)
-        return VP_OK; // an empty item
+        return VP_OK;
 
-    vp_status status = VP_OK;
     kernel *k = find(launch->image, launch->kernel);
     if (!k || !allows(k, dev, launch->shared_bytes)) {
         pthread_mutex_lock(&lock);
-        status = prepare(dev, launch, &k, err);
+        vp_status status = prepare(dev, launch, &k, err);
         pthread_mutex_unlock(&lock);
+        VP_TRY(name_kernel(dev, status, launch->kernel, err));
     }
-    if (status == VP_OK) {
-        size_t bytes = launch->params_bytes;
-        void *extra[] = {CU_PARAMS_POINTER, (void *)launch->params, CU_PARAMS_SIZE, &bytes, NULL};
-        cu_result result = cu.LaunchKernel(
-            k->function, launch->grid[0], extent(launch->grid[1]), extent(launch->grid[2]),
-            launch->block[0], extent(launch->block[1]), extent(launch->block[2]),
-            launch->shared_bytes, stream, NULL, bytes ? extra : NULL);
-        status = device_check(dev, result, "launch it", err);
-    }
-    if (status != VP_OK && !dev->broken)
-        fail_prefix(err, "kernel '%s'", launch->kernel);
-    return status;
+    *out = (ready_launch){k->function,
+                          k->name,
+                          {launch->grid[0], extent(launch->grid[1]), extent(launch->grid[2])},
+                          {launch->block[0], extent(launch->block[1]), extent(launch->block[2])},
+                          launch->shared_bytes,
+                          (uint32_t)launch->params_bytes};
+    return VP_OK;
+}
+
+vp_status kernel_launch(device *dev, vp_stream stream, const ready_launch *l, const void *params,
+                        vp_error *err) {
+    size_t bytes = l->params_bytes;
+    void *extra[] = {CU_PARAMS_POINTER, (void *)params, CU_PARAMS_SIZE, &bytes, NULL};
+    cu_result result =
+        cu.LaunchKernel(l->function, l->grid[0], l->grid[1], l->grid[2], l->block[0], l->block[1],
+                        l->block[2], l->shared_bytes, stream, NULL, bytes ? extra : NULL);
+    return name_kernel(dev, device_check(dev, result, "launch it", err), l->name, err);
+}
+
+vp_status device_launch(device *dev, vp_stream stream, const vp_launch *launch, vp_error *err) {
+    ready_launch ready;
+    VP_TRY(kernel_prepare(dev, launch, &ready, err));
+    return ready.function ? kernel_launch(dev, stream, &ready, launch->params, err) : VP_OK;
 }

@@ -2,7 +2,9 @@
 #include "fail.h"
 #include "items.h"
 #include "strided.h"
+#include "timing.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #ifdef VP_HAVE_CUDA
@@ -120,25 +122,43 @@ static vp_status copy_on_device(const site *at, const strided *copy, vp_error *e
                             run, is_rows ? copy->shape[0] : 1, err);
 }
 
+static const char *direction(const vp_item *to, const vp_item *from) {
+    if (item_device(to) == item_device(from))
+        return "copy";
+    return item_device(to) ? "upload" : "download";
+}
+
+static void trace_copy(const vp_item *to, const vp_item *from, int64_t start) {
+    text details = {0};
+    text_add(&details, "\"from\":\"%p\",\"to\":\"%p\",\"bytes\":%" PRId64, (void *)item_order(from),
+             (void *)item_order(to), layout_bytes(&to->view));
+    trace_span(this_thread_track(), "copy", direction(to, from), start, now_ns(), details.chars);
+}
+
 // Both items are within reach of the site's device, or with no site, of the host.
 static vp_status copy_directly(const site *at, vp_item *to, vp_item *from, vp_error *err) {
     strided parts[VP_MAX_PLANES];
     int32_t count = plan(&to->view, &from->view, parts);
-    if (!at) {
+    int64_t start = trace_is_on ? now_ns() : 0;
+    vp_status status = VP_OK;
+    if (at) {
+        VP_TRY(order_begin(item_order(from), &at->lane, VP_READ, err));
+        VP_TRY(order_begin(item_order(to), &at->lane, VP_WRITE, err));
+        timing *t = start ? timing_begin(at->dev, at->lane.stream) : NULL;
+        for (int32_t i = 0; i < count && status == VP_OK; i++)
+            status = copy_on_device(at, &parts[i], err);
+        timing_end(t, at->lane.stream, "copy", direction(to, from), NULL);
+        point end = lane_stamp(&at->lane);
+        order_end(item_order(from), end, VP_READ);
+        order_end(item_order(to), end, VP_WRITE);
+    } else {
         VP_TRY(order_sync(item_order(from), VP_READ, err));
         VP_TRY(order_sync(item_order(to), VP_WRITE, err));
         for (int32_t i = 0; i < count; i++)
             copy_on_host(&parts[i], 0, parts[i].to, parts[i].from);
-        return VP_OK;
     }
-    VP_TRY(order_begin(item_order(from), &at->lane, VP_READ, err));
-    VP_TRY(order_begin(item_order(to), &at->lane, VP_WRITE, err));
-    vp_status status = VP_OK;
-    for (int32_t i = 0; i < count && status == VP_OK; i++)
-        status = copy_on_device(at, &parts[i], err);
-    point end = lane_stamp(&at->lane);
-    order_end(item_order(from), end, VP_READ);
-    order_end(item_order(to), end, VP_WRITE);
+    if (start)
+        trace_copy(to, from, start);
     return status;
 }
 

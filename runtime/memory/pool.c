@@ -3,6 +3,7 @@
 #include "heap_private.h"
 #include "process.h"
 #include "text.h"
+#include "trace.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -246,6 +247,7 @@ static vp_status try_harder(const request *r, buffer **out, vp_error *err) {
 
 static vp_status wait_for_room(const request *r, waiter *w, buffer **out, vp_error *err) {
     vp_status status = VP_ERR_MEMORY;
+    int64_t start = now_ns();
     w->begin(w);
     while (status == VP_ERR_MEMORY) {
         sleep_ns(MILLISECOND / 2);
@@ -258,6 +260,8 @@ static vp_status wait_for_room(const request *r, waiter *w, buffer **out, vp_err
         }
     }
     w->end(w);
+    if (trace_is_on)
+        trace_span(this_thread_track(), "wait", "wait for memory", start, now_ns(), "");
     return status;
 }
 

@@ -86,6 +86,7 @@ static vp_status api_use(vp_call *call, vp_item *item, uint32_t access, const vp
 }
 
 static vp_status api_copy(vp_call *call, vp_item *to, vp_item *from) {
+    VP_TRY(call_catch_up(call));
     return item_copy(&call->site, to, from, &call->error);
 }
 
@@ -109,14 +110,19 @@ static vp_status api_launch(vp_call *call, const vp_launch *launch) {
         return misuse(call, "launched a kernel in a call on the CPU; check args->device");
     vp_launch ours;
     sized_read(&ours, sizeof ours, launch);
+    if (call->recording)
+        return recording_add(call->recording, &ours, &call->error);
     return device_launch(call->site.dev, call->site.lane.stream, &ours, &call->error);
 }
 
 static vp_stream api_stream(vp_call *call) {
+    if (call_catch_up(call) != VP_OK)
+        call_doom(call, 0, 0, call->args.rows);
     return call->site.dev ? call->site.lane.stream : VP_NO_STREAM;
 }
 
 static vp_status api_sync(vp_call *call) {
+    VP_TRY(call_catch_up(call));
     return call->site.dev ? point_sync(lane_stamp(&call->site.lane), &call->error) : VP_OK;
 }
 

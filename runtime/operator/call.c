@@ -20,6 +20,8 @@ void call_init(vp_call *call, vp_op *op, call_kind kind, const call_owner *owner
     call->last_row_emitted = VP_NO_ROW;
     call->has_begun = call->is_guarded = call->is_parked = call->is_doomed = false;
     call->guard = NULL;
+    call->recording = NULL;
+    call->began_at = 0;
 }
 
 static void let_go(vp_call *call, int32_t keep) {
@@ -67,7 +69,12 @@ vp_status call_hold(vp_call *call, vp_item *item, uint32_t access, bool is_owned
             item_release(item);
         return no_memory(&call->error);
     }
-    return access ? item_begin(&call->site, item, access, &call->error) : VP_OK;
+    if (!access)
+        return VP_OK;
+    // Only inputs and outputs on the device are sure not to be touched behind the chain's back.
+    if (is_owned || item->view.device == VP_CPU)
+        VP_TRY(call_catch_up(call));
+    return item_begin(&call->site, item, access, &call->error);
 }
 
 props *call_row_props(const vp_call *call, int32_t row) {
@@ -131,6 +138,7 @@ static vp_status prepare_input(vp_call *call, const vp_port *port, vp_item **slo
     if (item_device(item) == dev && !has_gaps && !is_spoken_for)
         return call_hold(call, item, port->access, false);
     vp_item *copy;
+    VP_TRY(call_catch_up(call));
     VP_TRY(item_clone(&call->site, item, dev, &copy, &call->error));
     VP_TRY(call_hold(call, copy, port->access, true));
     *slot = copy;
@@ -183,6 +191,8 @@ static vp_status begin_leg(vp_call *call, vp_stream host_stream, waiter *w) {
         VP_TRY(guard_begin(call));
         call->is_guarded = true;
     }
+    if (op_is_observed(op))
+        observe_begin(call);
     return VP_OK;
 }
 
@@ -222,20 +232,38 @@ static vp_status judge(vp_call *call, vp_status status) {
     return VP_OK;
 }
 
+// An error of the runtime's cannot end a pending call, as the plugin is going to resume it.
+static vp_status overrule(vp_call *call, vp_status status, vp_status error) {
+    if (status != VP_PENDING || error >= VP_OK)
+        return error;
+    call_doom(call, 0, 0, 0);
+    return status;
+}
+
+static vp_status leave_device(vp_call *call, vp_status status) {
+    if (!call->recording || !call->is_mid_chain || status != VP_OK || call->is_doomed ||
+        !recording_absorb(call->recording, call)) {
+        vp_error cause;
+        recording *r = call->recording;
+        if (r && recording_issue(r, &call->site.lane, &cause) != VP_OK && status >= VP_OK)
+            status = overrule(call, status, fail_copy(&call->error, &cause));
+        record_accesses(call);
+    }
+    call->recording = NULL;
+    site_close(&call->site);
+    return status;
+}
+
 static vp_status end_leg(vp_call *call, vp_status status) {
+    if (call->began_at)
+        observe_end(call, status);
     if (call->is_guarded) {
         call->is_guarded = false;
-        vp_status checked = guard_end(call, status);
-        if (status == VP_PENDING && checked < VP_OK) // the plugin is going to resume it regardless
-            call_doom(call, 0, 0, 0);
-        else
-            status = checked;
+        status = overrule(call, status, guard_end(call, status));
     }
     status = judge(call, status);
-    if (call->site.dev) {
-        record_accesses(call);
-        site_close(&call->site);
-    }
+    if (call->site.dev)
+        status = leave_device(call, status);
     if (status != VP_PENDING) {
         if (call->is_doomed) {
             drop_emissions(call, status < VP_OK ? 0 : call->sound_emissions);
@@ -328,6 +356,9 @@ vp_status call_open(vp_op *op, vp_call **scope, vp_error *err) {
         return no_memory(err);
     call_init(call, op, CALL_SCOPE, NULL);
     vp_status status = begin_leg(call, VP_NO_STREAM, op->setting.waiter);
+    // The scope may be for an input whose launches the chain is still holding back.
+    if (status == VP_OK && op->recording)
+        status = recording_issue(op->recording, &op->lane, &call->error);
     if (status != VP_OK)
         return call_finish(call, status, err);
     *scope = call;

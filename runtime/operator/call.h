@@ -7,16 +7,19 @@
 #define VP_OPERATOR_CALL_H
 
 #include "journal.h"
+#include "recording.h"
 #include "registry.h"
+#include "timing.h"
 
 // How an operator is to be run.
 typedef struct op_setting {
     device *dev;      // where, if it supports CUDA
     const lane *lane; // a lane to share; NULL: one of its own
     int32_t batch_size, threads;
-    bool may_drop;  // rejected rows are dropped, and the run goes on
-    waiter *waiter; // for its scopes
-    void *owner;
+    bool may_drop;      // rejected rows are dropped, and the run goes on
+    waiter *waiter;     // for its scopes
+    bool is_measured;   // its figures are kept
+    bool is_dry;        // it is only planned, and its plugin never called
     journal_page *page; // NULL without a progress file
 } op_setting;
 
@@ -30,8 +33,13 @@ struct vp_op {
     suspect *suspect;
     bool is_created; // so `destroy` is owed
     atomic_bool is_cancelled;
-    _Atomic double progress; // negative until it reports any
-    void *guard;             // guard.c's
+    _Atomic double progress;      // negative until it reports any
+    void *guard;                  // guard.c's
+    recording *_Atomic recording; // that of the chain that it is in, if any
+    bool is_profiled;
+    struct {
+        _Atomic int64_t calls, items, bytes, host_ns, device_ns;
+    } figures;
 
     pthread_mutex_t turn; // eager calls that must not overlap
     pthread_mutex_t lock; // with `changed`, hands a pending call from thread to thread
@@ -100,6 +108,13 @@ struct vp_call {
     bool is_parked;                // pending, with no leg running; under the operator's lock
     void *guard;                   // guard.c's
 
+    // Where its launches go instead of to the stream, and whether they may stay there when it ends.
+    recording *recording;
+    bool is_mid_chain;
+
+    int64_t began_at; // 0 unless the leg is observed
+    timing *timing;
+
     // A failure that the plugin's own status cannot undo, and how many emissions came before it.
     bool is_doomed;
     int32_t sound_emissions;
@@ -161,6 +176,13 @@ static inline vp_item *call_input(const vp_call *call, int32_t port, int32_t row
     return call->inputs.at[(row + call->before) * ports + port];
 }
 
+// Issues the launches that are held back, before anything that could tell.
+static inline vp_status call_catch_up(vp_call *call) {
+    recording *r = call->recording;
+    call->recording = NULL;
+    return r ? recording_issue(r, &call->site.lane, &call->error) : VP_OK;
+}
+
 // The properties that a row hands on: those of its first input.
 props *call_row_props(const vp_call *call, int32_t row);
 
@@ -175,6 +197,15 @@ vp_status port_accepts(const vp_port *port, const char *noun, const vp_view *vie
 
 // "a picture or a float32 tensor"
 text port_describe(const vp_port *port);
+
+// ---- observe.c
+
+static inline bool op_is_observed(const vp_op *op) {
+    return op->setting.is_measured || op->is_profiled || trace_is_on;
+}
+
+void observe_begin(vp_call *call);
+void observe_end(vp_call *call, vp_status status);
 
 // ---- emit.c: the table's functions of the same names
 

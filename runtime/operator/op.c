@@ -62,6 +62,7 @@ vp_status op_create(vp_runtime *runtime, op_type *type, props *attrs, const op_s
     op->setting = *setting;
     op->setting.dev = is_on_gpu ? setting->dev : NULL;
     op->progress = -1;
+    op->is_profiled = profiler_is_attached();
     pthread_mutex_init(&op->turn, NULL);
     pthread_mutex_init(&op->lock, NULL);
     pthread_cond_init(&op->changed, NULL);
@@ -72,10 +73,10 @@ vp_status op_create(vp_runtime *runtime, op_type *type, props *attrs, const op_s
         status = guard_op_created(op, err);
     if (status != VP_OK)
         fail_prefix(err, "%s", type->name);
-    else if (type->schema.create)
+    else if (type->schema.create && !setting->is_dry)
         status = run_callback(op, CALL_CREATE, VP_NO_STREAM, err);
     else
-        op->is_created = true;
+        op->is_created = !setting->is_dry;
     if (status == VP_OK) {
         *out = op;
     } else {
@@ -97,6 +98,8 @@ void op_stop(vp_op *op) {
 
 void op_free(vp_op *op) {
     guard_op_destroyed(op);
+    if (op->setting.is_measured && op->setting.dev)
+        timing_settle();
     if (op->lane.queue && !op->setting.lane)
         lane_return(&op->lane);
     props_release(op->attrs);

@@ -1,5 +1,9 @@
 #include "order.h"
 
+#include "process.h"
+#include "text.h"
+#include "timing.h"
+
 void order_init(order *o) {
     atomic_init(&o->is_tracked, false);
     pthread_mutex_init(&o->lock, NULL);
@@ -16,6 +20,28 @@ static point conflict(const usage *u, uint32_t access) {
     return (point){u->queue, access & VP_WRITE ? u->used : u->wrote};
 }
 
+static void trace_wait(const order *o, const char *name, uint32_t access, int64_t start) {
+    text details = {0};
+    text_add(&details, "\"buffer\":\"%p\",\"to\":\"%s\"", (const void *)o,
+             access & VP_WRITE ? "write" : "read");
+    trace_span(this_thread_track(), "wait", name, start, now_ns(), details.chars);
+}
+
+// Shows both where the wait was asked for, with its buffer, and how long the stream stood still.
+static vp_status traced_lane_wait(const order *o, const lane *l, point p, uint32_t access,
+                                  vp_error *err) {
+    if (!trace_is_on || point_is_behind(p, l->queue))
+        return lane_wait(l, p, err);
+    int64_t start = now_ns();
+    text name = {0};
+    text_add(&name, "wait for %p", (const void *)o);
+    timing *t = timing_begin(lane_device(l), l->stream);
+    vp_status status = lane_wait(l, p, err);
+    timing_end(t, l->stream, "wait", name.chars, NULL);
+    trace_wait(o, "order streams", access, start);
+    return status;
+}
+
 static void forget_finished(order *o) {
     for (int32_t i = o->usages.count - 1; i >= 0; i--)
         if (point_is_behind(conflict(&o->usages.at[i], VP_WRITE), NULL))
@@ -29,7 +55,7 @@ vp_status order_begin(order *o, const lane *l, uint32_t access, vp_error *err) {
     vp_status status = VP_OK;
     pthread_mutex_lock(&o->lock);
     for (int32_t i = 0; i < o->usages.count && status == VP_OK; i++)
-        status = lane_wait(l, conflict(&o->usages.at[i], access), err);
+        status = traced_lane_wait(o, l, conflict(&o->usages.at[i], access), access, err);
     // The lane is now behind everything, so one point on it can stand for all the others.
     if (status == VP_OK && (access & VP_WRITE) && o->usages.count > 1) {
         point p = lane_stamp(l);
@@ -82,8 +108,12 @@ static bool first_conflict(order *o, const queue *q, uint32_t access, point *out
 
 vp_status order_sync_tracked(order *o, uint32_t access, vp_error *err) {
     point p;
-    while (first_conflict(o, NULL, access, &p))
+    while (first_conflict(o, NULL, access, &p)) {
+        int64_t start = trace_is_on ? now_ns() : 0;
         VP_TRY(point_sync(p, err));
+        if (start)
+            trace_wait(o, "wait for the device", access, start);
+    }
     return VP_OK;
 }
 

@@ -249,3 +249,5 @@ vp_status lane_of_host(device *dev, vp_stream stream, lane *out, vp_error *err) 
 }
 
 void lane_return(const lane *l) { l->queue->leases--; }
+
+device *lane_device(const lane *l) { return l->queue->dev; }

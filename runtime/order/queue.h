@@ -26,6 +26,7 @@ typedef struct lane {
 vp_status lane_lease(device *dev, lane *out, vp_error *err);
 vp_status lane_of_host(device *dev, vp_stream stream, lane *out, vp_error *err);
 void lane_return(const lane *l);
+device *lane_device(const lane *l);
 
 // A point behind all work queued so far. It cannot fail: at worst it waits for that work.
 point lane_stamp(const lane *l);

@@ -12,6 +12,7 @@ vp_status vp_graph_create(vp_runtime *runtime, vp_graph **out, vp_error *err) {
     if (!graph)
         return no_memory(err);
     graph->runtime = runtime;
+    graph->text = NULL;
     vec_init(&graph->vertices);
     vec_init(&graph->links);
     vec_init(&graph->outputs);
@@ -31,6 +32,7 @@ void vp_graph_destroy(vp_graph *graph) {
     vec_free(&graph->vertices);
     vec_free(&graph->links);
     vec_free(&graph->outputs);
+    free(graph->text);
     free(graph);
 }
 

@@ -4,7 +4,7 @@
 
 #include "call.h"
 
-#include <vp_abi/pipeline.h>
+#include <vp_abi/host.h>
 
 typedef struct vertex {
     op_type *type; // NULL for an input
@@ -29,6 +29,7 @@ struct vp_graph {
     VEC(vertex, 4) vertices;
     VEC(link_info, 4) links;
     VEC(graph_output, 1) outputs;
+    char *text; // the latest save or plan
 };
 
 #endif

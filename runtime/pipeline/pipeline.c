@@ -16,7 +16,7 @@ static vp_status read_config(vp_pipeline_config *ours, const vp_pipeline_config 
                     ours->batch_size);
     if (ours->prefetch < 0)
         return fail(err, VP_ERR_USAGE, "prefetch must be at least 1, not %d", ours->prefetch);
-    if (ours->flags & ~VP_PIPELINE_SKIP_FAILED)
+    if (ours->flags & ~(VP_PIPELINE_SKIP_FAILED | VP_PIPELINE_STATS))
         return fail(err, VP_ERR_USAGE, "the flags %#x are not known to this runtime", ours->flags);
     ours->threads = ours->threads ? ours->threads : MIN(usable_cores(), VP_MAX_THREADS);
     ours->batch_size = ours->batch_size ? ours->batch_size : 32;
@@ -24,8 +24,8 @@ static vp_status read_config(vp_pipeline_config *ours, const vp_pipeline_config 
     return VP_OK;
 }
 
-vp_status vp_pipeline_create(const vp_graph *graph, const vp_pipeline_config *config,
-                             vp_pipeline **out, vp_error *err) {
+vp_status pipeline_plan(const vp_graph *graph, const vp_pipeline_config *config, bool is_dry,
+                        vp_pipeline **out, vp_error *err) {
     vp_pipeline_config settings;
     VP_TRY(runtime_check(graph->runtime, err));
     VP_TRY(read_config(&settings, config, err));
@@ -35,6 +35,7 @@ vp_status vp_pipeline_create(const vp_graph *graph, const vp_pipeline_config *co
     p->runtime = graph->runtime;
     p->heap = graph->runtime->heap;
     p->config = settings;
+    p->is_dry = is_dry;
     vec_init(&p->output_names);
     vec_init(&p->workers);
     pthread_mutex_init(&p->lock, NULL);
@@ -45,8 +46,17 @@ vp_status vp_pipeline_create(const vp_graph *graph, const vp_pipeline_config *co
         vp_pipeline_destroy(p);
         return status;
     }
+    *out = p;
+    return VP_OK;
+}
+
+vp_status vp_pipeline_create(const vp_graph *graph, const vp_pipeline_config *config,
+                             vp_pipeline **out, vp_error *err) {
+    vp_pipeline *p;
+    VP_TRY(pipeline_plan(graph, config, false, &p, err));
     pthread_mutex_lock(&p->lock);
     p->is_started = true;
+    p->started_at = p->sampled_at = now_ns();
     for (node *n = p->nodes; n < p->sink; n++)
         node_update(n);
     pipeline_wake(p);
@@ -81,6 +91,8 @@ static void free_node(node *n) {
     }
     ring_free(&n->rows);
     ring_free(&n->history);
+    if (n->recording)
+        recording_destroy(n->recording);
     for (int32_t port = 0; port < VP_MAX_PORTS; port++)
         slabs_destroy(n->slabs[port]);
     for (int32_t i = 0; i < n->ops.count; i++)

@@ -1,11 +1,14 @@
 // From a graph to nodes: choosing the device, inserting transfers and joining chains.
 #include "fail.h"
+#include "guard.h"
 #include "running.h"
 
 #include <string.h>
 
 // A queue of 8K frames is long at a handful.
 #define MAX_BACKLOG (INT64_C(256) << 20)
+
+enum { SHORTEST_REPLAY = 4 }; // operators
 
 // Where a link's items come out.
 typedef struct outlet {
@@ -88,7 +91,8 @@ static vp_status add_op(node *n, op_type *type, props *attrs, const lane *shared
                           .threads = p->config.threads,
                           .may_drop = p->config.flags & VP_PIPELINE_SKIP_FAILED,
                           .waiter = &n->in_scope.base,
-                          .owner = n,
+                          .is_measured = p->config.flags & VP_PIPELINE_STATS,
+                          .is_dry = p->is_dry,
                           .page = journal_next_page(p->journal, &type->schema)};
     if (!vec_reserve(&n->ops, n->ops.count + 1))
         return no_memory(err);
@@ -177,12 +181,27 @@ static vp_status add_vertex(vp_pipeline *p, const vp_graph *graph, const vertex 
         VP_TRY(add_operator(p, graph, v, outlets, &n, err));
     } else {
         n = new_node(p, 1);
-        p->has_input = true;
+
         if (!(n->name = strdup(v->name)))
             return no_memory(err);
     }
     for (int32_t port = 0; port < (v->type ? v->type->outputs : 1); port++)
         outlets[v->first_output + port] = (outlet){.node = n, .port = port};
+    return VP_OK;
+}
+
+// Writing in place needs an input that no one else holds, and a recording would.
+static vp_status plan_replay(node *n, vp_error *err) {
+    if (n->ops.count < SHORTEST_REPLAY || !node_is_on_gpu(n) || guard_is_on)
+        return VP_OK;
+    for (int32_t i = 0; i < n->ops.count; i++)
+        for (const vp_port *const *port = n->ops.at[i]->type->schema.inputs; *port; port++)
+            if ((*port)->access == VP_READ_WRITE)
+                return VP_OK;
+    if (!(n->recording = recording_create(n->pipeline->heap, n->pipeline->dev)))
+        return no_memory(err);
+    for (int32_t i = 0; i < n->ops.count; i++)
+        n->ops.at[i]->recording = n->recording;
     return VP_OK;
 }
 
@@ -204,6 +223,8 @@ static vp_status add_output(vp_pipeline *p, const graph_output *output, const ou
 static vp_status add_all(vp_pipeline *p, const vp_graph *graph, outlet *outlets, vp_error *err) {
     for (int32_t i = 0; i < graph->vertices.count; i++)
         VP_TRY(add_vertex(p, graph, &graph->vertices.at[i], outlets, err));
+    for (int32_t i = 0; i < p->node_count; i++)
+        VP_TRY(plan_replay(&p->nodes[i], err));
     p->sink = new_node(p, graph->outputs.count);
     p->sink->limit = (int64_t)p->config.batch_size * p->config.prefetch;
     for (int32_t i = 0; i < graph->outputs.count; i++)
@@ -218,7 +239,8 @@ vp_status plan_nodes(vp_pipeline *p, const vp_graph *graph, vp_error *err) {
     // Early queues must not take the memory that later operators need in order to empty them.
     int64_t cap = MIN(heap_cap(p->heap, NULL), heap_cap(p->heap, p->dev));
     p->backlog = MIN(cap / 16 + 1, MAX_BACKLOG);
-    VP_TRY(resume_open(p, graph, err));
+    if (!p->is_dry)
+        VP_TRY(resume_open(p, graph, err));
     size_t most = (size_t)graph->vertices.count + (p->dev ? (size_t)graph->links.count : 0) + 1;
     p->nodes = calloc(most, sizeof *p->nodes);
     p->ready = calloc(most / 64 + 1, sizeof *p->ready);

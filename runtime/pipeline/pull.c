@@ -31,6 +31,8 @@ static vp_status take_batch(vp_pipeline *p, int32_t rows, vp_batch **out, vp_err
         for (int32_t output = 0; output < outputs; output++)
             batch->items[output * rows + row] = ring_pop(&p->sink->rows);
     p->rows_pulled += rows;
+    if (p->config.flags & VP_PIPELINE_STATS)
+        p->sampled_at = now_ns();
     make_room(p);
     *out = batch;
     return VP_OK;

@@ -60,6 +60,8 @@ struct node {
     slabs *slabs[VP_MAX_PORTS];
     bool is_segmented; // segment ends can come out of it
     bool is_transfer;
+    recording *recording; // if its launches can be replayed; it then runs one task at a time
+    int64_t awaited_ns, peak_backlog;
 
     int32_t width;  // entries to a row
     ring rows;      // a marker is a row too
@@ -92,8 +94,10 @@ struct vp_pipeline {
     int32_t node_count;
     node *sink;
     journal *journal; // NULL without a progress file
-    bool has_source, has_input;
-    int64_t backlog; // the bytes at which an edge is full, however few its rows
+    bool has_source;
+    bool is_dry;                    // only planned
+    int64_t started_at, sampled_at; // the latter at the latest pull, with VP_PIPELINE_STATS
+    int64_t backlog;                // the bytes at which an edge is full, however few its rows
 
     pthread_mutex_t lock;
     pthread_cond_t for_workers, for_hosts;
@@ -138,6 +142,10 @@ static inline bool node_emits_any(const node *n) {
     return n->ops.count > 0 && op_has(n->ops.at[0], VP_OP_EMITS_ANY);
 }
 
+static inline bool node_is_concurrent(const node *n) {
+    return op_has(n->ops.at[0], VP_OP_CONCURRENT) && !n->recording;
+}
+
 static inline bool node_commits(const node *n) {
     return n->ops.count > 0 && n->ops.at[0]->type->schema.commit;
 }
@@ -145,6 +153,12 @@ static inline bool node_commits(const node *n) {
 static inline bool pipeline_is_quiet(const vp_pipeline *p) {
     return p->running == 0 && p->pending == 0 && p->ready_count == 0;
 }
+
+// ---- pipeline.c
+
+// Makes a pipeline that has not started.
+vp_status pipeline_plan(const vp_graph *graph, const vp_pipeline_config *config, bool is_dry,
+                        vp_pipeline **out, vp_error *err);
 
 // ---- plan.c
 
@@ -213,6 +227,11 @@ void node_init_waiters(node *n);
 
 // Whether threads wait for memory that nothing in flight is going to free.
 bool pipeline_is_stuck(vp_pipeline *p);
+
+// ---- figures.c
+
+// Charges the time that a pull has waited to the node that holds it up.
+void pipeline_charge_wait(vp_pipeline *p, int64_t waited_ns);
 
 // ---- slabs.c, without the lock
 

@@ -32,8 +32,7 @@ static int64_t rows_with_window(const node *n, int64_t most) {
 
 // A task whose call is to go on. Emissions leave in order, so only the first may make more.
 static task *task_to_continue(const node *n) {
-    if (n->tasks[TASK_AGAIN] == 0 ||
-        (n->tasks[TASK_RUNNING] > 0 && !op_has(n->ops.at[0], VP_OP_CONCURRENT)))
+    if (n->tasks[TASK_AGAIN] == 0 || (n->tasks[TASK_RUNNING] > 0 && !node_is_concurrent(n)))
         return NULL;
     task *t = n->first_task;
     while (t->state != TASK_AGAIN && !node_emits_any(n))
@@ -53,7 +52,7 @@ static bool can_cut_task(const node *n) {
     bool is_busy = n->in_flight >= 2 * (int64_t)MAX(p->config.batch_size, p->config.threads) &&
                    (!is_alone || n->tasks[TASK_DONE] >= (int32_t)schema->max_pending);
     if (is_busy || (uint32_t)pending >= schema->max_pending ||
-        (!is_alone && !(schema->flags & VP_OP_CONCURRENT)))
+        (!is_alone && !node_is_concurrent(n)))
         return false;
     return is_boundary(node_peek(n, 0)) || rows_with_window(n, 1) > 0;
 }
@@ -132,6 +131,7 @@ task *pipeline_next_task(vp_pipeline *p) {
             word--;
         node *n = &p->nodes[word * 64 + 63 - __builtin_clzll(p->ready[word])];
         n->is_forced = false;
+        n->peak_backlog = MAX(n->peak_backlog, n->rows.bytes);
         task *t = task_to_continue(n);
         if (t)
             task_set_state(t, TASK_RUNNING);

@@ -5,7 +5,10 @@
 static vp_status place(vp_call *call, int32_t port, int32_t row, const vp_view *like, origin from,
                        vp_item **out) {
     const task *t = (task *)call;
-    slabs *s = t->step == t->node->ops.count - 1 ? t->node->slabs[port] : NULL;
+    bool is_last = t->step == t->node->ops.count - 1;
+    if (!is_last && call->recording && from == ON_DEVICE)
+        return recording_scratch(call->recording, &call->site, like, out, &call->error);
+    slabs *s = is_last ? t->node->slabs[port] : NULL;
     if (!s)
         return VP_OK;
     return slabs_place(s, &call->site, node_emits_any(t->node) ? -1 : t->place + row, like, from,
@@ -290,8 +293,14 @@ static void leg_ended(vp_call *call, vp_status status) {
 task_state task_run(task *t) {
     vp_call *call = &t->call;
     task_state state = t->has_call ? TASK_RUNNING : TASK_DONE;
+    // Observed calls launch at once, so that each shows its own time.
+    recording *r = op_is_observed(call->op) ? NULL : t->node->recording;
+    if (r)
+        recording_reset(r);
     while (state == TASK_RUNNING) {
         t->is_resumed = false;
+        call->recording = r;
+        call->is_mid_chain = t->step < t->node->ops.count - 1;
         vp_status status =
             call->has_begun ? VP_OK : call_set_inputs(call, t->inputs.at, t->inputs.count);
         if (status == VP_OK)

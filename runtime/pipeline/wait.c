@@ -28,12 +28,19 @@ vp_status host_wait_step(host_wait *w, vp_error *err) {
         return fail(err, VP_ERR_TIMEOUT, "timed out after %" PRId64 " ms", w->timeout_ms);
 
     bool is_starved = p->starved_workers + p->starved_scopes > 0 || w->is_starved;
-    int64_t until = MIN(w->deadline, is_starved ? now + MILLISECOND : w->next_check);
+    bool samples = (p->config.flags & VP_PIPELINE_STATS) && w->waiting == &p->waiting_pulls;
+    int64_t until = MIN(w->deadline, is_starved || samples ? now + MILLISECOND : w->next_check);
     ++*w->waiting;
     cond_wait_until(&p->for_hosts, &p->lock, until);
     --*w->waiting;
 
+    int64_t start = now;
     now = now_ns();
+    if (samples)
+        pipeline_charge_wait(p, now - start);
+    if (trace_is_on)
+        trace_span(this_thread_track(), "wait", w->waiting == &p->waiting_pulls ? "pull" : "feed",
+                   start, now, "");
     bool is_time = now >= w->next_check;
     if (!is_time && p->starved_workers + p->starved_scopes == 0)
         return VP_OK;
