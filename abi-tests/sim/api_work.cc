@@ -111,6 +111,13 @@ cu_result LibraryGetKernel(cu_kernel *kernel, cu_library library, const char *na
     return *kernel ? CU_OK : cu_result{kNotFound};
 }
 
+// Host functions do not declare their parameters.
+cu_result KernelGetParamInfo(cu_kernel /*kernel*/, size_t /*index*/, size_t * /*offset*/,
+                             size_t * /*bytes*/) {
+    SIM_ENTER(kCannotFail);
+    return kInvalidValue;
+}
+
 cu_result KernelSetAttribute(int /*attribute*/, int /*value*/, cu_kernel kernel, int /*device*/) {
     SIM_ENTER(kNothing);
     return kernel ? CU_OK : entry.misuse(kInvalidHandle, "no kernel");

@@ -107,6 +107,7 @@ typedef struct cu_kernel_node { // CUDA_KERNEL_NODE_PARAMS_v2
     X(LibraryLoadData, 12000, cu_library *library, const void *image, void *jit_options,           \
       void **jit_values, unsigned jit_count, void *options, void **values, unsigned count)         \
     X(LibraryGetKernel, 12000, cu_kernel *kernel, cu_library library, const char *name)            \
+    X(KernelGetParamInfo, 12040, cu_kernel kernel, size_t index, size_t *offset, size_t *bytes)    \
     X(KernelSetAttribute, 12000, int attribute, int value, cu_kernel kernel, int device)           \
     X(LaunchHostFunc, 10000, vp_stream stream, void (*function)(void *), void *user)               \
     X(LaunchKernel, 4000, cu_kernel kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,     \

@@ -14,6 +14,7 @@ typedef struct kernel {
     const void *image;
     cu_library library;
     cu_kernel function;
+    size_t params_bytes;
     _Atomic uint32_t shared_limit[MAX_DEVICES];
     char name[];
 } kernel;
@@ -31,6 +32,17 @@ static kernel *find(const void *image, const char *name) {
     while (k && (k->image != image || (name && strcmp(k->name, name) != 0)))
         k = k->next;
     return k;
+}
+
+// The driver refuses the padding that ends a struct of parameters, so find where the last one ends.
+static size_t params_bytes_of(cu_kernel function, size_t given) {
+    size_t offset = 0;
+    size_t bytes = 0;
+    size_t end = 0;
+    for (size_t i = 0; end < given && cu.KernelGetParamInfo(function, i, &offset, &bytes) == CU_OK;
+         i++)
+        end = offset + bytes;
+    return end ? end : given;
 }
 
 static vp_status load(device *dev, const vp_launch *launch, kernel **out, vp_error *err) {
@@ -53,6 +65,7 @@ static vp_status load(device *dev, const vp_launch *launch, kernel **out, vp_err
     k->image = launch->image;
     k->library = library;
     k->function = function;
+    k->params_bytes = params_bytes_of(function, launch->params_bytes);
     memcpy(k->name, launch->kernel, name_bytes);
     k->next = *bucket_of(k->image);
     *bucket_of(k->image) = *out = k;
@@ -101,12 +114,15 @@ vp_status kernel_prepare(device *dev, const vp_launch *launch, ready_launch *out
         pthread_mutex_unlock(&lock);
         VP_TRY(name_kernel(dev, status, launch->kernel, err));
     }
+    if (launch->params_bytes < k->params_bytes || launch->params_bytes >= k->params_bytes + 16)
+        return fail(err, VP_ERR_PLUGIN, "kernel '%s' takes %zu bytes of parameters, not %zu",
+                    k->name, k->params_bytes, (size_t)launch->params_bytes);
     *out = (ready_launch){k->function,
                           k->name,
                           {launch->grid[0], extent(launch->grid[1]), extent(launch->grid[2])},
                           {launch->block[0], extent(launch->block[1]), extent(launch->block[2])},
                           launch->shared_bytes,
-                          (uint32_t)launch->params_bytes};
+                          (uint32_t)k->params_bytes};
     return VP_OK;
 }
 

@@ -5,6 +5,6 @@
 #ifndef VP_ABI_HOST_H
 #define VP_ABI_HOST_H
 
-#include "pipeline.h"
+#include "inspect.h"
 
 #endif

@@ -43,6 +43,8 @@ VP_EXPORT vp_status vp_graph_output(vp_graph *graph, const char *name, vp_link l
 
 // A row that an operator rejects is dropped from every branch and reported, and the run goes on.
 #define VP_PIPELINE_SKIP_FAILED 1U
+// Operators are timed, for vp_pipeline_operator.
+#define VP_PIPELINE_STATS 2U
 
 typedef struct vp_pipeline_config {
     uint32_t size;
