@@ -23,7 +23,7 @@ int claim_take(claim *held, const char *path) {
     lock();
     for (const claim *other = claims; other; other = other->next)
         if (other->process == process && !strcmp(other->path, path))
-            error = EBUSY;
+            error = EALREADY;
     if (!error) {
         *held = (claim){.path = strdup(path), .process = process, .next = claims};
         if (held->path)

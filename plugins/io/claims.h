@@ -11,7 +11,7 @@ typedef struct claim {
     struct claim *next;
 } claim;
 
-// Returns 0, ENOMEM, or EBUSY if the path is held already.
+// Returns 0, ENOMEM, or EALREADY if the path is held already.
 int claim_take(claim *held, const char *path);
 
 void claim_drop(claim *held);

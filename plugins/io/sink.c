@@ -28,12 +28,10 @@ static bool is_untouched(const outfile *file) {
            ours.st_ino == named.st_ino && ours.st_size == file->size;
 }
 
-// A device such as /dev/null can serve any number of writers.
-static int claim_destination(sink *out) {
+// Such a device can serve any number of writers, and has no start that could be revised.
+static bool is_like_dev_null(const outfile *file) {
     struct stat info;
-    if (fstat(out->stage.fd, &info))
-        return errno;
-    return S_ISCHR(info.st_mode) ? 0 : claim_take(&out->claim, out->stage.path);
+    return !fstat(file->fd, &info) && S_ISCHR(info.st_mode) && lseek(file->fd, 0, SEEK_CUR) >= 0;
 }
 
 int sink_open(sink *out, const char *path, bool revises) {
@@ -42,8 +40,9 @@ int sink_open(sink *out, const char *path, bool revises) {
     out->buffered = 0;
     out->head_size = 0;
     int error = outfile_open(&out->stage, path);
-    if (!error)
-        error = claim_destination(out);
+    if (error || is_like_dev_null(&out->stage))
+        return error;
+    error = claim_take(&out->claim, out->stage.path);
     if (!error && out->stage.direct && revises) {
         move(&out->pipe, &out->stage);
         error = outfile_open_scratch(&out->stage);
@@ -79,7 +78,10 @@ int sink_rewrite(sink *out, outfile old[2]) {
         return error;
     if (out->pipe.fd >= 0)
         return outfile_open_scratch(&out->stage);
-    return outfile_open(&out->stage, old[1].path);
+    error = outfile_open(&out->stage, old[1].path);
+    if (old[1].direct)
+        outfile_close(&old[1]); // a device gives nothing back
+    return error;
 }
 
 static int write_head(const sink *out, const outfile *file) {

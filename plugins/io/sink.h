@@ -27,7 +27,7 @@ typedef struct sink {
 void sink_init(sink *out, bool (*cancelled)(void *user), void *user);
 
 // Starts an epoch. If it `revises` what it has written, a pipe gets nothing until the commit.
-// Gives EBUSY if another writer has the path.
+// Gives EALREADY if another writer has the path.
 int sink_open(sink *out, const char *path, bool revises);
 
 static inline bool sink_is_open(const sink *out) { return out->stage.fd >= 0; }

@@ -47,9 +47,11 @@ vp_status written(vp_call *call, const document *file, int error) {
         return VP_OK;
     case ECANCELED:
         return vp->fail(call, VP_ERR_CANCELLED, "cancelled while waiting for '%s'", file->name);
-    case EBUSY:
-        return vp->fail(call, VP_ERR_USAGE, "two writers have the path '%s'; give each its own",
-                        file->name);
+    case EALREADY:
+        return vp->fail(
+            call, VP_ERR_USAGE,
+            "two writers have the path '%s'; give each its own, or close the earlier pipeline",
+            file->name);
     case ENOENT:
         return vp->fail(call, VP_ERR_IO, "cannot write '%s': its folder does not exist; create it",
                         file->name);
@@ -149,7 +151,7 @@ static vp_status commit_file(vp_call *call, writer *w) {
     if (is_split(w) || !w->file.rows)
         close_file(w);
     w->part++;
-    return is_direct || !w->resume ? VP_OK : save_progress(call, w, w->name);
+    return is_direct ? VP_OK : save_progress(call, w, w->name);
 }
 
 static vp_status finish_piece(vp_call *call, writer *w) {
@@ -253,8 +255,7 @@ static vp_status set_up(vp_call *call, const vp_args *args, writer *w) {
     w->folder = getcwd(NULL, 0);
     if (!w->folder)
         return written(call, &w->file, errno);
-    if (w->resume)
-        VP_TRY(load_progress(call, w));
+    VP_TRY(load_progress(call, w));
     if (is_split(w)) {
         char path[PATH_MAX];
         VP_TRY(written(call, &w->file, locate(w, w->pattern, path)));
@@ -262,13 +263,15 @@ static vp_status set_up(vp_call *call, const vp_args *args, writer *w) {
     }
     if (w->part)
         return VP_OK; // an earlier run finished the one file
-    if (w->resume && w->resume->active(w->op))
+    if (w->resume->active(w->op))
         vp->log(w->op, VP_LOG_WARNING,
                 "'%s' is one file, so a resumed run must read every input again; put {name} or "
                 "{part} in its path",
                 w->pattern);
-    // Opened now, so that a wrong path fails before the work rather than after it.
-    return open_file(call, w);
+    // Opened now, so that a wrong path fails before the work rather than after it. Not so a named
+    // pipe: it waits for its reader, and nothing could cancel that here.
+    struct stat info;
+    return !stat(w->pattern, &info) && S_ISFIFO(info.st_mode) ? VP_OK : open_file(call, w);
 }
 
 static void free_writer(writer *w) {
@@ -315,15 +318,17 @@ vp_status writer_run(vp_call *call, const vp_args *args) {
     return VP_OK;
 }
 
+static vp_status end_epoch(vp_call *call, writer *w) {
+    if (!sink_is_open(&w->out) && !is_split(w) && !w->part)
+        VP_TRY(open_file(call, w));
+    return sink_is_open(&w->out) ? seal_file(call, w) : VP_OK;
+}
+
 vp_status writer_flush(vp_call *call, const vp_args *args) {
     writer *w = args->state;
-    vp_status status = VP_OK;
     w->next = (position){.segment = w->next.segment + 1};
-    if (!(args->boundary & VP_END_OF_EPOCH))
-        status = end_input(call, w);
-    else if (sink_is_open(&w->out))
-        status = seal_file(call, w);
-    return discard_on_error(w, status);
+    bool is_last = args->boundary & VP_END_OF_EPOCH;
+    return discard_on_error(w, is_last ? end_epoch(call, w) : end_input(call, w));
 }
 
 vp_status writer_commit(vp_call *call, const vp_args *args) {

@@ -5,6 +5,8 @@
 #include <vp_abi/host.h>
 
 #include <cmath>
+#include <future>
+#include <sys/stat.h>
 #include <vector>
 
 namespace {
@@ -162,7 +164,24 @@ TEST_F(Writer, TwoWritersCannotShareAPath) {
     EXPECT_EQ(start({"io.write_raw", at("{name}"), "!", "io.write_npy", at("{name}")}),
               VP_ERR_USAGE);
     stop();
-    EXPECT_EQ(start({"io.write_raw", "/dev/null", "!", "io.write_npy", "/dev/null"}), VP_OK);
+    ASSERT_EQ(start({"io.write_table", "/dev/null", "!", "io.write_npy", "/dev/null"}), VP_OK);
+    feed("a");
+    feed("b", {vp_int("late", 1)});
+    EXPECT_EQ(end_epoch(), VP_END);
+}
+
+TEST_F(Writer, ANamedPipeWithoutAReaderDoesNotHoldTheHost) {
+    ASSERT_EQ(mkfifo(at("pipe").c_str(), 0600), 0);
+    ASSERT_EQ(start({"io.write_npy", at("pipe")}), VP_OK);
+    feed("a");
+    vp_batch *batch;
+    EXPECT_EQ(vp_pipeline_pull(pipeline, 20, VP_NO_STREAM, &batch, &err), VP_ERR_TIMEOUT);
+    stop();
+
+    ASSERT_EQ(start({"io.write_npy", at("pipe")}), VP_OK);
+    auto piped = std::async(std::launch::async, [&] { return read("pipe"); });
+    EXPECT_EQ(end_epoch(), VP_END);
+    EXPECT_THAT(piped.get(), HasSubstr("'shape': (0, )"));
 }
 
 TEST_F(Writer, PartsAreBoundedAndReplaceAnEarlierSeries) {
