@@ -108,7 +108,7 @@ def iteration(devices: list[str]) -> None:
             probe.scale(probe.count(count, length=length)),
             ["probe.count", count, f"length={length}", "!", "probe.scale"],
         )
-        for count, length in ((200_000, 1), (20_000, 16_384))
+        for count, length in ((100_000, 1), (20_000, 16_384))
     ]
     video = DATA / "video/nasa_13013.mp4"
     if video.exists():
@@ -122,7 +122,7 @@ def iteration(devices: list[str]) -> None:
         for name, node, words in jobs:
             runs = [
                 (iterate(node, device, 32), float(run(HOST, PROBE, device, 32, *words)))
-                for _ in range(5 if device == "cpu" else 2)
+                for _ in range(5 if device == "cpu" else 1)
             ]
             python, c = map(min, zip(*runs, strict=True))
             rows.append(

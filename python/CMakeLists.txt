@@ -32,6 +32,11 @@ target_link_libraries(vp_python PRIVATE vp vp_abi vp_dlpack Python::Module Threa
 set_target_properties(vp_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
                       LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 
+if(SKBUILD)
+    install(TARGETS vp_python DESTINATION .)
+    install(FILES ${copies} DESTINATION .)
+endif()
+
 if(VP_TESTS OR VP_BENCH)
     add_subdirectory(tests)
 endif()

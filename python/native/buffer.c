@@ -64,8 +64,8 @@ static bool lay_over(vp_view *view, const Py_buffer *buffer) {
 }
 
 // The copy is read-only, so that nobody takes a write to it for a write to the original.
-static vp_item *import_aligned_copy(vp_runtime *runtime, const Py_buffer *buffer, vp_view view) {
-    view = vp_tensor_view(view.dtype, view.ndim, view.shape);
+static vp_item *import_aligned_copy(vp_runtime *runtime, const Py_buffer *buffer, uint32_t dtype) {
+    vp_view view = vp_tensor_view(dtype, buffer->ndim, buffer->shape);
     view.flags = VP_VIEW_READ_ONLY;
     view.data = malloc((size_t)buffer->len + 1);
     if (!view.data)
@@ -81,21 +81,19 @@ static vp_item *import_aligned_copy(vp_runtime *runtime, const Py_buffer *buffer
     return item;
 }
 
-static int describe_buffer(const Py_buffer *buffer, vp_view *view) {
+// The element type, or 0 with an exception set if vp cannot take the buffer.
+static uint32_t check_buffer(const Py_buffer *buffer) {
+    if (buffer->ndim > VP_MAX_DIMS) {
+        raise_as(VP_ERR_USAGE, "expected at most %d axes, not %d", VP_MAX_DIMS, buffer->ndim);
+        return 0;
+    }
     uint32_t dtype = dtype_of(buffer);
-    if (!dtype) {
+    if (!dtype)
         raise_as(ERR_EXCHANGE,
                  "expected numbers or bools in the machine's byte order, not the format '%s'; "
                  "convert the array with astype()",
                  buffer->format);
-        return -1;
-    }
-    if (buffer->ndim > VP_MAX_DIMS) {
-        raise_as(VP_ERR_USAGE, "expected at most %d axes, not %d", VP_MAX_DIMS, buffer->ndim);
-        return -1;
-    }
-    *view = vp_tensor_view(dtype, buffer->ndim, buffer->shape);
-    return 0;
+    return dtype;
 }
 
 vp_item *import_buffer(PyObject *object, uint32_t kind, uint32_t flags) {
@@ -111,8 +109,9 @@ vp_item *import_buffer(PyObject *object, uint32_t kind, uint32_t flags) {
         return raise_wrong_type("expected numbers or bools, which this %S does not hold", object);
     }
     vp_item *item = NULL;
-    vp_view view;
-    if (describe_buffer(&held->buffer, &view) == 0) {
+    uint32_t dtype = check_buffer(&held->buffer);
+    if (dtype) {
+        vp_view view = vp_tensor_view(dtype, held->buffer.ndim, held->buffer.shape);
         view.kind = kind;
         view.flags = flags;
         if (lay_over(&view, &held->buffer)) {
@@ -121,7 +120,7 @@ vp_item *import_buffer(PyObject *object, uint32_t kind, uint32_t flags) {
                 return raise_error(&err);
             return item;
         }
-        item = import_aligned_copy(runtime, &held->buffer, view);
+        item = import_aligned_copy(runtime, &held->buffer, dtype);
     }
     release_buffer(&held->release);
     return item;

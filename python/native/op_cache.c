@@ -65,6 +65,15 @@ void op_cache_let_go(cached_op *entry) {
     PyMem_Free(entry);
 }
 
+void op_cache_clear(operator_object *self) {
+    // Letting go releases the interpreter lock, so the cache is emptied first.
+    cached_op *entries[CACHED_OPS];
+    memcpy((void *)entries, (void *)self->cache, sizeof entries);
+    memset((void *)self->cache, 0, sizeof entries);
+    for (int i = 0; i < CACHED_OPS; i++)
+        op_cache_let_go(entries[i]);
+}
+
 PyObject *attrs_to_dict(const given_attrs *attrs) {
     PyObject *dict = PyDict_New();
     for (int i = 0; dict && i < attrs->count; i++) {

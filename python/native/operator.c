@@ -49,9 +49,13 @@ static PyObject *find_operator(PyObject *Py_UNUSED(module), PyObject *name) {
     return (PyObject *)self;
 }
 
+static PyObject *clear_cache(operator_object *self, PyObject *Py_UNUSED(unused)) {
+    op_cache_clear(self);
+    Py_RETURN_NONE;
+}
+
 static void operator_dealloc(operator_object *self) {
-    for (int i = 0; i < CACHED_OPS; i++)
-        op_cache_let_go(self->cache[i]);
+    op_cache_clear(self);
     Py_XDECREF(self->attr_names);
     Py_XDECREF(self->name);
     free_object((PyObject *)self);
@@ -108,7 +112,12 @@ static PyGetSetDef properties[] = {
     {0},
 };
 
-static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, NULL}, {0}};
+static PyMethodDef methods[] = {
+    {"__reduce__", reduce, METH_NOARGS, NULL},
+    {"_clear_cache", METHOD(clear_cache), METH_NOARGS, NULL},
+    {0},
+};
+
 static PyMethodDef functions[] = {{"find_operator", find_operator, METH_O, NULL}, {0}};
 
 static PyType_Slot slots[] = {

@@ -37,6 +37,7 @@ typedef struct operator_object {
 // Finds or makes the operator for these attributes and this device. Let go of it afterwards.
 cached_op *op_cache_get(operator_object *self, const given_attrs *attrs, int32_t device);
 void op_cache_let_go(cached_op *entry);
+void op_cache_clear(operator_object *self);
 PyObject *attrs_to_dict(const given_attrs *attrs);
 
 PyObject *operator_call(PyObject *callable, PyObject *const *args, size_t flagged_count,

@@ -16,30 +16,26 @@ import vp
 EXAMPLES = Path(__file__).parents[2] / "examples/python"
 
 
-@pytest.fixture(scope="module")
-def video(clip):
-    source = "testsrc2=size=320x180:rate=10:duration=2"
-    return clip("python_short.mp4", "-f", "lavfi", "-i", source, "-pix_fmt", "yuv420p")
-
-
-def test_a_video_is_a_str_a_path_or_its_bytes(video, device):
+def test_a_video_is_a_str_a_path_or_its_bytes(short_video, device):
     def frames(source):
         batch = next(vp.Pipeline(vp.ops.video.read(source, fps=1), batch_size=8, device=device))
         return batch.numpy(), batch.props["time"]
 
-    pixels, times = frames(str(video))
+    pixels, times = frames(str(short_video))
     assert (pixels.shape, times) == ((2, 270, 320), [0, 1])
-    np.testing.assert_array_equal(frames(video)[0], pixels)
-    np.testing.assert_array_equal(frames(video.read_bytes())[0], pixels)
-    mixed, times = frames([video.read_bytes(), video, bytearray(video.read_bytes())])
+    np.testing.assert_array_equal(frames(short_video)[0], pixels)
+    np.testing.assert_array_equal(frames(short_video.read_bytes())[0], pixels)
+    mixed, times = frames(
+        [short_video.read_bytes(), short_video, bytearray(short_video.read_bytes())]
+    )
     np.testing.assert_array_equal(mixed, np.concatenate([pixels] * 3))
     with pytest.raises(vp.FileError, match=r"missing\.mp4"):
         frames("missing.mp4")
 
 
 @needs("torch")
-def test_the_dataset_gives_each_frame_once(video, tmp_path):
-    paths = [shutil.copy(video, tmp_path / f"{name}.mp4") for name in "abc"]
+def test_the_dataset_gives_each_frame_once(short_video, tmp_path):
+    paths = [shutil.copy(short_video, tmp_path / f"{name}.mp4") for name in "abc"]
     code = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
     done = run_child(code, EXAMPLES / "video_dataset.py", *paths, quiet=False)
     assert done.stdout.splitlines() == [f"{path}: 4 frames" for path in paths]
@@ -89,9 +85,11 @@ def test_embeddings_match_those_from_the_models_own_processor(
     assert cosines.min() >= 0.999, cosines
 
 
-def test_the_search_finds_the_frame(example, model, data_dir, video, tmp_path, monkeypatch, capsys):
+def test_the_search_finds_the_frame(
+    example, model, data_dir, short_video, tmp_path, monkeypatch, capsys
+):
     path = data_dir / "video/nasa_13013.mp4"
     query = reference_frame(path, 180, tmp_path / "query.jpg")
-    monkeypatch.setattr(sys, "argv", ["", str(query), str(video), str(path), "--fps", "0.5"])
+    monkeypatch.setattr(sys, "argv", ["", str(query), str(short_video), str(path), "--fps", "0.5"])
     example.main()
     assert capsys.readouterr().out.startswith(f"{path} at 5.97 s")

@@ -55,12 +55,6 @@ def test_a_deleter_that_needs_the_interpreter_lock(device, drop):
     run_child(DROPS + code, device, drop)
 
 
-@pytest.fixture(scope="session")
-def tiny_video(clip):
-    source = "testsrc2=size=64x64:rate=50:duration=10"
-    return clip("python_tiny.mp4", "-f", "lavfi", "-i", source, "-pix_fmt", "yuv420p")
-
-
 @needs("torch")
 def test_100000_frames_through_pytorch_and_back(device, tiny_video):
 
@@ -92,6 +86,7 @@ def test_100000_frames_through_pytorch_and_back(device, tiny_video):
     assert all(late - early < 32 << 20 for early, late in zip(*marks)), marks
     del batch, frame, yuv, rgb, tensors
     settle()
+    vp.collect(trim=True)
     assert vp.memory(pipe.device)["in_use"] == 0, vp.memory(pipe.device)
     """
     run_child(DROPS + code, device, tiny_video)

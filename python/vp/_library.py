@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from vp import _native
+from vp import _namespace, _native
 from vp._errors import UsageError
 
 TYPE_CHECKING = False
@@ -46,8 +46,11 @@ def memory(device: str = "cpu") -> dict[str, int]:
 def collect(*, trim: bool = False) -> None:
     """Waits for queued work and lets go of the tensors that it was borrowing.
 
-    With `trim` it also gives idle memory back to the system.
+    With `trim` it also drops the operators that eager calls have set up, with their tables, and
+    gives idle memory back to the system.
     """
+    if trim:
+        _namespace.clear_caches()
     _native.collect(bool(trim))
 
 

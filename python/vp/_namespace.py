@@ -12,6 +12,14 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+_operators: dict[str, _native.Operator] = {}
+
+
+def clear_caches() -> None:
+    for operator in list(_operators.values()):
+        operator._clear_cache()
+
+
 def plugin_names() -> list[str]:
     # Those without a file stand for Python functions.
     return sorted(plugin["name"] for plugin in _native.plugins(None) if plugin["file"])
@@ -28,12 +36,14 @@ def find_plugin(name: str) -> dict[str, Any]:
 
 def find_operator(name: str, file: str | None = None) -> _native.Operator:
     """Finds PLUGIN.NAME, first loading `file` if the plugin is not otherwise known."""
+    if name in _operators:
+        return _operators[name]
     if file and name.partition(".")[0] not in plugin_names():
         from vp._library import load_plugin
 
         load_plugin(file)
     try:
-        return _native.find_operator(name)
+        return _operators.setdefault(name, _native.find_operator(name))
     except UsageError as error:
         raise NotFoundError(str(error)) from None
 

@@ -1,0 +1,67 @@
+"""vp.ray on a real cluster of one machine, which listens on the loopback address only."""
+
+import shutil
+import tempfile
+
+from probe_marks import needs
+from probe_support import BUILD, run_child
+
+SCRIPT = """
+    import collections, logging, os, signal, sys
+    import numpy as np, ray, vp
+    folder, plugin, scratch = sys.argv[1:]
+    ray.init(
+        address="local", num_cpus=2, num_gpus=0, object_store_memory=100 << 20, _temp_dir=scratch,
+        _node_ip_address="127.0.0.1", include_dashboard=False, logging_level=logging.ERROR,
+    )
+    died = os.path.join(scratch, "died")
+
+    def die_once(frame):
+        if frame.props["index"] == 15 and not os.path.exists(died):
+            open(died, "w").close()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return frame
+
+    def transform(frames, hazard=vp.operator(die_once)):
+        pixels = vp.ops.image.preprocess(hazard(frames), size=8)
+        return {"pixels": pixels, "doubled": vp.ops.probe.scale(pixels, 2.0)}
+
+    paths = [f"{folder}/{name}" for name in ("a.mp4", "b.mp4", "broken.mp4", "more")]
+    rows = vp.ray.read_videos(
+        paths, transform, plugins=[plugin], files_per_task=2, batch_size=4, on_error="skip"
+    ).take_all()
+    assert os.path.exists(died)
+
+    vp.load_plugin(plugin)
+    nodes = transform(vp.ops.video.read(paths, on_error="skip"), lambda frames: frames)
+    expected = {
+        (item.props["path"], item.props["index"]): item.numpy()
+        for batch in vp.Pipeline(nodes["doubled"], device="cpu") for item in batch
+    }
+    assert sorted((row["path"], row["index"]) for row in rows) == sorted(expected)
+    for row in rows:
+        assert np.array_equal(row["doubled"], expected[row["path"], row["index"]])
+        assert np.array_equal(row["doubled"], 2 * row["pixels"])
+    print("rows", len(rows))
+    print("shape", vp.ray.read_videos(paths[0], fps=1).take_batch()["data"].shape)
+"""
+
+
+@needs("ray")
+def test_every_frame_arrives_once_though_a_worker_is_killed(short_video, tmp_path):
+    (tmp_path / "more").mkdir()
+    for name in ("a", "b", "more/c", "more/d", "more/e"):
+        shutil.copy(short_video, tmp_path / f"{name}.mp4")
+    (tmp_path / "broken.mp4").write_bytes(b"not a video")
+    # Unless it finds this file, Ray asks the clouds' metadata services where it is running.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    private = {
+        "HOME": str(tmp_path),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps every service on 127.0.0.1
+    }
+    with tempfile.TemporaryDirectory() as scratch:  # short, as it will hold sockets
+        plugin = BUILD / "tests/python/libprobe.so"
+        done = run_child(SCRIPT, tmp_path, plugin, scratch, quiet=False, timeout=300, **private)
+    assert "rows 100\n" in done.stdout
+    assert "shape (2, 180, 320, 3)\n" in done.stdout
