@@ -125,7 +125,7 @@ def test_finished_inputs_are_not_read_again(cli, y4m):
         (lambda: job(read="on_error=skip fps=5"), "the pipeline has changed"),
         (lambda: job("inputs"), "the pipeline has changed"),
         (lambda: Path("out/00003.csv").unlink(), "'out/00003.csv' is gone"),
-        (lambda: Path("in/00 %41.y4m").unlink(), "have changed"),
+        (lambda: Path("in/00 %41.y4m").unlink(), "the files are not those"),
         (lambda: [*job(), "--resume", "out/00000.npy"], "is no progress file"),
         (lambda: "run --resume other video.read in".split(), "no progress to record"),
     ],
