@@ -18,10 +18,10 @@ import vp
 MODEL = "facebook/dinov2-small"
 
 
-@torch.inference_mode()
 def embed(model: Any, pixels: vp.Batch) -> torch.Tensor:
     """A unit vector for each picture of a batch."""
-    features = model(pixel_values=torch.from_dlpack(pixels).to(model.device)).pooler_output
+    with torch.no_grad():
+        features = model(pixel_values=torch.from_dlpack(pixels).to(model.device)).pooler_output
     return torch.nn.functional.normalize(features, dim=1)
 
 

@@ -10,18 +10,60 @@ int graph_from_python(PyObject *capsule, vp_graph **graph) {
     return *graph != NULL;
 }
 
-static PyObject *graph_new(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+int config_from_python(PyObject *settings, vp_pipeline_config *config) {
+    int skip_failed, stats;
+    PyObject *progress;
+    *config = (vp_pipeline_config){.size = sizeof *config};
+    if (!PyArg_ParseTuple(settings, "siiippO", &config->device, &config->threads,
+                          &config->batch_size, &config->prefetch, &skip_failed, &stats, &progress))
+        return 0;
+    config->flags = (skip_failed ? VP_PIPELINE_SKIP_FAILED : 0) | (stats ? VP_PIPELINE_STATS : 0);
+    return progress == Py_None || PyArg_Parse(progress, "y", &config->progress);
+}
+
+// An empty graph, or the one that the bytes of a saved one describe.
+static PyObject *graph_new(PyObject *Py_UNUSED(module), PyObject *saved) {
+    char *json = NULL;
+    Py_ssize_t bytes = 0;
     vp_runtime *runtime = get_runtime();
-    if (!runtime)
+    if (!runtime || (saved != Py_None && PyBytes_AsStringAndSize(saved, &json, &bytes) < 0))
         return NULL;
     vp_graph *graph;
     vp_error err;
-    if (vp_graph_create(runtime, &graph, &err) != VP_OK)
-        return raise_error(&err);
+    PyThreadState *thread = PyEval_SaveThread();
+    vp_status status = json ? vp_graph_load(runtime, json, bytes, &graph, &err)
+                            : vp_graph_create(runtime, &graph, &err);
+    if (come_back(thread, status, &err) < 0)
+        return NULL;
     PyObject *capsule = PyCapsule_New(graph, GRAPH, destroy);
     if (!capsule)
         vp_graph_destroy(graph);
     return capsule;
+}
+
+static PyObject *graph_save(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    vp_graph *graph;
+    const char *json;
+    vp_error err;
+    if (!graph_from_python(capsule, &graph))
+        return NULL;
+    return vp_graph_save(graph, &json, &err) == VP_OK ? PyBytes_FromString(json)
+                                                      : raise_error(&err);
+}
+
+static PyObject *graph_plan(PyObject *Py_UNUSED(module), PyObject *args) {
+    vp_graph *graph;
+    vp_pipeline_config config;
+    int graphviz;
+    if (!PyArg_ParseTuple(args, "O&O&p", graph_from_python, &graph, config_from_python, &config,
+                          &graphviz))
+        return NULL;
+    const char *text;
+    vp_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    vp_status status =
+        vp_graph_plan(graph, &config, graphviz ? VP_PLAN_GRAPHVIZ : VP_PLAN_TEXT, &text, &err);
+    return come_back(thread, status, &err) < 0 ? NULL : text_to_python(text);
 }
 
 static PyObject *graph_input(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -73,7 +115,7 @@ static PyObject *graph_output(PyObject *Py_UNUSED(module), PyObject *args) {
     Py_RETURN_NONE;
 }
 
-// The value as the runtime would get it: a copy, of built-in types.
+// Attributes as the runtime would get them: a copy, of built-in types.
 static PyObject *plain_attrs(PyObject *Py_UNUSED(module), PyObject *dict) {
     if (!PyDict_Check(dict))
         return raise_wrong_type("attributes must be a dict, not %S", dict);
@@ -86,7 +128,9 @@ static PyObject *plain_attrs(PyObject *Py_UNUSED(module), PyObject *dict) {
 }
 
 static PyMethodDef functions[] = {
-    {"graph_new", graph_new, METH_NOARGS, NULL},
+    {"graph_new", graph_new, METH_O, NULL},
+    {"graph_save", graph_save, METH_O, NULL},
+    {"graph_plan", graph_plan, METH_VARARGS, NULL},
     {"graph_input", graph_input, METH_VARARGS, NULL},
     {"graph_add", graph_add, METH_VARARGS, NULL},
     {"graph_output", graph_output, METH_VARARGS, NULL},

@@ -13,6 +13,7 @@
 
 #include <vp_abi/dlpack.h>
 #include <vp_abi/host.h>
+#include <vp_abi/inspect.h>
 
 #define METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
@@ -175,6 +176,9 @@ PyObject *schema_to_python(const vp_operator *schema);
 int schema_init(PyObject *module);
 // A converter for PyArg_ParseTuple.
 int graph_from_python(PyObject *capsule, vp_graph **graph);
+// Another, for the tuple (device, threads, batch size, prefetch, skip failed, stats, progress
+// file).
+int config_from_python(PyObject *settings, vp_pipeline_config *config);
 int graph_init(PyObject *module);
 int pipeline_init(PyObject *module);
 int function_init(PyObject *module);

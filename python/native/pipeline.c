@@ -192,16 +192,55 @@ static PyObject *pipeline_stats(pipeline *self, PyObject *Py_UNUSED(unused)) {
                          stats.failures, "progress", stats.progress);
 }
 
+typedef struct figures_job {
+    int32_t index;
+    bool exists;
+    vp_operator_stats stats;
+    char name[160]; // a copy, since another thread may close the pipeline
+} figures_job;
+
+static vp_status attempt_figures(vp_pipeline *handle, void *job, int64_t Py_UNUSED(timeout_ms),
+                                 vp_error *Py_UNUSED(err)) {
+    figures_job *figures = job;
+    figures->exists = vp_pipeline_operator(handle, figures->index, &figures->stats);
+    if (figures->exists)
+        snprintf(figures->name, sizeof figures->name, "%s", figures->stats.name);
+    return VP_OK;
+}
+
+// Also None past the last operator.
+static PyObject *pipeline_operator(pipeline *self, PyObject *index) {
+    figures_job job = {.stats.size = sizeof job.stats};
+    if (!PyArg_Parse(index, "i", &job.index) ||
+        (is_live(self) && persist(self, attempt_figures, &job, VP_FOREVER) < 0))
+        return NULL;
+    if (!job.exists)
+        Py_RETURN_NONE;
+    const vp_operator_stats *stats = &job.stats;
+    return Py_BuildValue("{sssNsLsLsLsLsdsdsdsN}", "name", job.name, "device",
+                         device_to_python(stats->device), "calls", stats->calls, "items",
+                         stats->items, "bytes", stats->bytes, "peak_backlog", stats->peak_backlog,
+                         "host_seconds", stats->host_seconds, "device_seconds",
+                         stats->device_seconds, "awaited_seconds", stats->awaited_seconds,
+                         "bottleneck", PyBool_FromLong(stats->is_bottleneck));
+}
+
+static PyObject *pipeline_output_name(pipeline *self, PyObject *index) {
+    int output;
+    if (!PyArg_Parse(index, "i", &output))
+        return NULL;
+    const char *name = is_live(self) ? vp_pipeline_output_name(self->handle, output) : NULL;
+    return name ? text_to_python(name) : Py_NewRef(Py_None);
+}
+
 // ---- Life
 
 static PyObject *pipeline_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs)) {
-    vp_pipeline_config config = {.size = sizeof config, .interrupted = interrupt_wait};
+    vp_pipeline_config config;
     vp_graph *graph;
-    int skip_failed;
-    if (!PyArg_ParseTuple(args, "O&siiip", graph_from_python, &graph, &config.device,
-                          &config.threads, &config.batch_size, &config.prefetch, &skip_failed))
+    if (!PyArg_ParseTuple(args, "O&O&", graph_from_python, &graph, config_from_python, &config))
         return NULL;
-    config.flags = skip_failed ? VP_PIPELINE_SKIP_FAILED : 0;
+    config.interrupted = interrupt_wait;
     pipeline *self = (pipeline *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
@@ -282,6 +321,8 @@ static PyMethodDef methods[] = {
     {"end", METHOD(pipeline_end), METH_O, NULL},
     {"next_failure", METHOD(pipeline_next_failure), METH_NOARGS, NULL},
     {"stats", METHOD(pipeline_stats), METH_NOARGS, NULL},
+    {"operator", METHOD(pipeline_operator), METH_O, NULL},
+    {"output_name", METHOD(pipeline_output_name), METH_O, NULL},
     {"cancel", METHOD(pipeline_cancel), METH_NOARGS, NULL},
     {"close", METHOD(pipeline_close), METH_NOARGS, NULL},
     {0},

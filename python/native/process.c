@@ -186,6 +186,17 @@ static PyObject *hold_fences(PyObject *Py_UNUSED(module), PyObject *hold) {
     Py_RETURN_NONE;
 }
 
+// Starts a trace into a file, or with None stops it.
+static PyObject *trace(PyObject *Py_UNUSED(module), PyObject *path) {
+    const char *file = NULL;
+    if (path != Py_None && !PyArg_Parse(path, "y", &file))
+        return NULL;
+    vp_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    vp_status status = file ? vp_trace_start(file, &err) : vp_trace_stop(&err);
+    return come_back(thread, status, &err) < 0 ? NULL : Py_NewRef(Py_None);
+}
+
 static PyObject *describe_device(PyObject *Py_UNUSED(module), PyObject *name) {
     int32_t device;
     if (device_from_python(name, &device) < 0)
@@ -207,6 +218,7 @@ static PyMethodDef functions[] = {
     {"memory", memory, METH_O, NULL},
     {"collect", collect, METH_O, NULL},
     {"hold_fences", hold_fences, METH_O, NULL},
+    {"trace", trace, METH_O, NULL},
     {"describe_device", describe_device, METH_O, NULL},
     {0},
 };

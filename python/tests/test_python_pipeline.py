@@ -287,7 +287,7 @@ def test_an_exception_in_a_function():
 
     pipe = vp.Pipeline(fussy(probe.count(5)))
     assert firsts([next(pipe)]) == [0, 1]
-    with pytest.raises(vp.InputError, match="fussy.*KeyError: 'key'") as caught:
+    with pytest.raises(vp.InputError, match=r"fussy.*KeyError: 'key'") as caught:
         next(pipe)
     assert isinstance(caught.value.__cause__, KeyError)
     assert firsts(vp.Pipeline(fussy(probe.count(5)), skip_failed=True)) == [0, 1, 3, 4]

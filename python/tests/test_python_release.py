@@ -1,8 +1,8 @@
 """Release is safe from any thread and at any time, and memory stays flat. Each case is a child."""
 
 import pytest
-from probe_support import run_child
 from probe_marks import needs
+from probe_support import run_child
 
 # Ways to let go of a list of tensors, for a child's loop.
 DROPS = """

@@ -93,7 +93,8 @@ def test_calls_and_feeds_run_on_the_producers_stream():
     results = []
     for i in range(50):
         pipe.feed("x", array)
-        results += [next(pipe), probe.scale(array), probe.add([Strict(0)], [array]), probe.nap(array)]
+        results += [next(pipe), probe.scale(array), probe.nap(array)]
+        results += probe.add([Strict(0)], [array])
         array.fill(i + 1)
     assert [first(result) for result in results] == sorted([*range(50)] * 4)
     """

@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import atexit
 
-from vp import _function, _graph, _native, ops
+from vp import _function, _native, _nodes, ops
 from vp._errors import (
     CancelledError,
     DeviceError,
@@ -29,10 +29,11 @@ from vp._errors import (
     UsageError,
 )
 from vp._function import Function, operator, source
-from vp._graph import Node, input
+from vp._graph import Graph
 from vp._items import Bytes, Picture, picture
-from vp._library import collect, configure, device_info, hold_fences, load_plugin, memory
+from vp._library import collect, configure, device_info, hold_fences, load_plugin, memory, trace
 from vp._native import Batch, Operator, Tensor, from_dlpack
+from vp._nodes import Node, input
 from vp._pipeline import Pipeline
 
 TYPE_CHECKING = False
@@ -49,6 +50,7 @@ __all__ = [
     "ExchangeError",
     "FileError",
     "Function",
+    "Graph",
     "InputError",
     "Node",
     "NotFoundError",
@@ -73,6 +75,7 @@ __all__ = [
     "ops",
     "picture",
     "source",
+    "trace",
 ]
 
 # What is imported when it is first used, and the module that has it.
@@ -98,5 +101,5 @@ def _describe_lazily(thing: object, aspect: str) -> object:
     return ASPECTS[aspect](thing)
 
 
-_native.connect(Picture, Bytes, Node, _graph.make_node, _describe_lazily, _function.run)
+_native.connect(Picture, Bytes, Node, _nodes.make_node, _describe_lazily, _function.run)
 atexit.register(_native.at_exit)

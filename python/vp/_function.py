@@ -6,7 +6,7 @@ import itertools
 import os
 import weakref
 
-from vp import _graph, _native
+from vp import _native, _nodes
 from vp._errors import UsageError
 
 TYPE_CHECKING = False
@@ -49,7 +49,7 @@ def run(number: int, items: Results) -> Results | bytes | None:
         return message.encode(errors="backslashreplace")
 
 
-class _PythonStep(_graph.Step):
+class _PythonStep(_nodes.Step):
     on_cuda = False
     concurrent = False
 
@@ -57,7 +57,7 @@ class _PythonStep(_graph.Step):
         """Gives what one pipeline calls for each row."""
         raise NotImplementedError
 
-    def add_to(self, builder: _graph.Builder, links: tuple[int, ...]) -> int:
+    def add_to(self, builder: _nodes.Builder, links: tuple[int, ...]) -> int:
         key = (self.label, len(links), self.outputs, self.on_cuda, self.concurrent)
         if key not in _operators:
             _operators[key] = _native.add_function(*key)
@@ -79,21 +79,21 @@ class _Source(_PythonStep):
         return lambda: next(results, None)
 
 
-def source(items: Iterable[Any]) -> _graph.Node:
+def source(items: Iterable[Any]) -> _nodes.Node:
     """A node for the tensors, bytes or paths of an iterable, which a worker reads as it needs them.
 
     Each pipeline iterates over `items` once.
     """
     if isinstance(items, str | bytes) or not hasattr(items, "__iter__"):
         raise UsageError(f"vp.source expects an iterable of items, not {type(items).__name__}")
-    return _graph.Node(_Source(items), 0)
+    return _nodes.Node(_Source(items), 0)
 
 
 class _FunctionCall(_PythonStep):
     def __init__(self, function: Function, inputs: tuple[Any, ...], attrs: dict[str, Any]) -> None:
         self.function = function
         self.label = function.label
-        self.inputs = _graph.as_nodes(function.label, inputs)
+        self.inputs = _nodes.as_nodes(function.label, inputs)
         self.outputs = function.outputs
         self.on_cuda = function.cuda
         self.concurrent = function.concurrent
@@ -132,7 +132,7 @@ class Function:
     def __call__(self, *inputs: Any, **attrs: Any) -> Any:
         if not 1 <= len(inputs) <= MAX_PORTS:
             raise UsageError(f"{self.label} takes 1 to {MAX_PORTS} inputs, not {len(inputs)}")
-        if any(isinstance(given, _graph.Node) for given in inputs):
+        if any(isinstance(given, _nodes.Node) for given in inputs):
             return _FunctionCall(self, inputs, attrs).nodes()
         results = self.apply(tuple(map(_native.from_dlpack, inputs)), attrs)
         return results if self.outputs > 1 else results[0]

@@ -1,152 +1,125 @@
-"""Nodes: descriptions of streams of items. They hold no resources, so they can be pickled, used in
-several pipelines, and used after a fork."""
+"""A whole graph: its outputs, its saved form and its plan."""
 
 from __future__ import annotations
 
+import os
+
 from vp import _native
-from vp._errors import UsageError
+from vp._errors import Error, FileError, UsageError
+from vp._nodes import Builder, Node
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Sequence
     from typing import Any
 
+    Outputs = Node | Sequence[Node] | dict[str, Node]
+    StrPath = str | os.PathLike[str]
 
-class Step:
-    """One use of an operator. Subclasses say what it is to the runtime."""
-
-    label: str
-    inputs: tuple[Node, ...] = ()
-    outputs = 1
-
-    def add_to(self, builder: Builder, links: tuple[int, ...]) -> int:
-        """Adds the step to a graph, and gives the link of its first output."""
-        raise NotImplementedError
-
-    def shown_attrs(self) -> dict[str, Any]:
-        return {}
-
-    def nodes(self) -> Node | tuple[Node, ...]:
-        if self.outputs > 1:
-            return tuple(Node(self, port) for port in range(self.outputs))
-        return Node(self, 0)
+MAX_SAVED_BYTES = 256 << 20
 
 
-class Node:
-    """A stream of items in a graph. Operators make nodes, and a Pipeline runs them."""
+def _count(name: str, value: int | None) -> int:
+    """None is the runtime's default, which it knows as 0."""
+    if value is None:
+        return 0
+    if not hasattr(value, "__index__") or not 1 <= value < 2**31:
+        raise UsageError(f"{name} must be a whole number from 1 up, not {value!r}")
+    return value
 
-    __slots__ = ("port", "step")
+
+def settings(
+    device: str = "auto",
+    threads: int | None = None,
+    batch_size: int | None = None,
+    prefetch: int | None = None,
+    skip_failed: bool = False,
+    stats: bool = False,
+    resume: StrPath | None = None,
+) -> tuple[object, ...]:
+    """A pipeline's settings, as the extension takes them."""
+    counts = (
+        _count("threads", threads),
+        _count("batch_size", batch_size),
+        _count("prefetch", prefetch),
+    )
+    return str(device), *counts, skip_failed, stats, resume and os.fsencode(resume)
+
+
+def unnamed(index: int) -> str:
+    """The name of an output that was given by position."""
+    return f"output_{index}"
+
+
+class Graph:
+    """The nodes of a pipeline, given as a Pipeline takes them, before anything runs."""
+
     __module__ = "vp"
 
-    def __init__(self, step: Step, port: int) -> None:
-        self.step = step
-        self.port = port
+    def __init__(self, *outputs: Outputs) -> None:
+        given: Any = outputs[0] if len(outputs) == 1 else outputs
+        self._saved: bytes | None = None
+        # What a pull gives: a Batch, a tuple or a dict.
+        self._form: type | None = dict
+        if not isinstance(given, dict):
+            self._form = tuple if isinstance(given, list | tuple) else _native.Batch
+            nodes = given if self._form is tuple else [given]
+            given = {unnamed(index): node for index, node in enumerate(nodes)}
+        if not given:
+            raise UsageError("a pipeline needs at least one node")
+        for name, node in given.items():
+            if not isinstance(node, Node):
+                raise UsageError(
+                    f"a pipeline expects nodes, not {type(node).__name__}; begin with a source, "
+                    "vp.input(name) or vp.source(items)"
+                )
+            if not isinstance(name, str):
+                raise UsageError(f"an output's name must be a str, not {name!r}")
+        self._outputs: dict[str, Node] = dict(given)
+        self._label = ", ".join(node.step.label for node in given.values())
+
+    @classmethod
+    def load(cls, path: StrPath) -> Graph:
+        """Reads a saved graph. Load its plugins first."""
+        graph = cls.__new__(cls)
+        graph._outputs, graph._form, graph._label = {}, None, os.fspath(path)
+        try:
+            with open(path, "rb") as file:
+                graph._saved = file.read(MAX_SAVED_BYTES + 1)  # the runtime refuses that many
+            graph._build()
+        except Error as error:
+            raise type(error)(f"{path}: {error}") from None
+        except OSError as error:
+            raise FileError(f"cannot read {path}: {error.strerror}") from None
+        return graph
+
+    def save(self, path: StrPath) -> None:
+        """Writes the graph as JSON, for `Graph.load` and `vp run`."""
+        builder = self._build()
+        if builder.functions:
+            raise UsageError("a graph with a Python function or source cannot be saved; pickle it")
+        text = _native.graph_save(builder.graph)
+        partial = f"{os.fspath(path)}.{os.urandom(4).hex()}.partial"
+        try:
+            with open(partial, "xb") as file:
+                file.write(text)
+            os.replace(partial, path)
+        except OSError as error:
+            if os.path.exists(partial):
+                os.remove(partial)
+            raise FileError(f"cannot write {path}: {error.strerror}") from None
+
+    def plan(self, *, graphviz: bool = False, **options: Any) -> str:
+        """What a Pipeline with these options would run, with its devices and transfers."""
+        return _native.graph_plan(self._build().graph, settings(**options), graphviz)
+
+    def _build(self) -> Builder:
+        builder = Builder(self._saved)
+        for name, node in self._outputs.items():
+            link = builder.link(node)
+            if node.step.outputs:
+                _native.graph_output(builder.graph, name, link)
+        return builder
 
     def __repr__(self) -> str:
-        import reprlib
-
-        step = self.step
-        inputs = [node.step.label for node in step.inputs]
-        attrs = [f"{name}={reprlib.repr(value)}" for name, value in step.shown_attrs().items()]
-        port = f"[{self.port}]" if step.outputs > 1 else ""
-        return f"<vp.Node {step.label}({', '.join(inputs + attrs)}){port}>"
-
-
-class _Input(Step):
-    label = "input"
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def add_to(self, builder: Builder, links: tuple[int, ...]) -> int:
-        if self.name not in builder.inputs:
-            builder.inputs[self.name] = _native.graph_input(builder.graph, self.name)
-        return builder.inputs[self.name]
-
-    def shown_attrs(self) -> dict[str, Any]:
-        return {"name": self.name}
-
-
-class _Call(Step):
-    def __init__(
-        self, operator: _native.Operator, inputs: tuple[Node, ...], attrs: dict[str, Any]
-    ) -> None:
-        self.operator = operator
-        self.label = operator.name
-        self.inputs = inputs
-        self.attrs = _native.plain_attrs(attrs)
-        self.outputs = len(operator.schema["outputs"])
-        # A trial in a graph of its own reports a wrong attribute at the line that has it.
-        trial = Builder()
-        self.add_to(trial, (_Input("x").add_to(trial, ()),) * len(inputs))
-
-    def add_to(self, builder: Builder, links: tuple[int, ...]) -> int:
-        return _native.graph_add(builder.graph, self.label, self.attrs, links)
-
-    def shown_attrs(self) -> dict[str, Any]:
-        secrets = {attr["name"] for attr in self.operator.schema["attrs"] if attr["secret"]}
-        return {name: "***" if name in secrets else value for name, value in self.attrs.items()}
-
-
-class Builder:
-    """Turns nodes into a graph of the runtime's."""
-
-    def __init__(self) -> None:
-        self.graph = _native.graph_new()
-        self.inputs: dict[str, int] = {}
-        self.functions: list[Any] = []  # Python functions that the graph calls
-        self._links: dict[Step, int] = {}
-
-    def link(self, node: Node) -> int:
-        for step in self._missing_steps(node.step):
-            links = tuple(self._links[each.step] + each.port for each in step.inputs)
-            self._links[step] = step.add_to(self, links)
-        return self._links[node.step] + node.port
-
-    def _missing_steps(self, last: Step) -> Iterator[Step]:
-        """Each after its inputs. It does not recurse, as a chain may be thousands long."""
-        stack = [last]
-        while stack:
-            waits_for = [node.step for node in stack[-1].inputs if node.step not in self._links]
-            if waits_for:
-                stack.append(waits_for[0])
-            elif (step := stack.pop()) not in self._links:
-                yield step
-
-
-def input(name: str) -> Node:
-    """A node for the items that the host gives to `Pipeline.feed` under this name."""
-    if not isinstance(name, str):
-        raise UsageError(f"an input's name must be a str, not {type(name).__name__}")
-    return Node(_Input(name), 0)
-
-
-def as_nodes(label: str, inputs: tuple[Any, ...]) -> tuple[Node, ...]:
-    for given in inputs:
-        if not isinstance(given, Node):
-            raise UsageError(
-                f"{label} expects nodes for all of its inputs or for none, not a node and a "
-                f"{type(given).__name__}; vp.source(items) makes a node of data"
-            )
-    return inputs
-
-
-def _rows(value: Any) -> Iterable[Any]:
-    return value if isinstance(value, list | tuple | _native.Batch) else [value]
-
-
-def _holds_video_bytes(paths: Any) -> bool:
-    return any(isinstance(path, bytes | bytearray | memoryview) for path in _rows(paths))
-
-
-def make_node(
-    operator: _native.Operator, inputs: tuple[Any, ...], attrs: dict[str, Any]
-) -> Node | tuple[Node, ...]:
-    """What a call gives if it has nodes for inputs, or if its operator needs a pipeline."""
-    if operator.name == "video.read" and _holds_video_bytes(attrs.get("path")):
-        operator, inputs = _native.find_operator("video.decode"), (attrs.pop("path"),)
-    if inputs and not any(isinstance(given, Node) for given in inputs):
-        from vp._function import source
-
-        inputs = tuple(source(list(_rows(given))) for given in inputs)
-    return _Call(operator, as_nodes(operator.name, inputs), attrs).nodes()
+        return f"<vp.Graph of {self._label}>"

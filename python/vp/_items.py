@@ -36,7 +36,7 @@ _ALIASES: dict[str, dict[object, int]] = {
 
 
 class Bytes(_native.Tensor):
-    """A string of bytes, such as a file's, or text, such as a path. `bytes()` and `str()` read it."""
+    """Bytes, such as a file's, or text, such as a path. `bytes()` and `str()` read it."""
 
     __slots__ = ()
     __module__ = "vp"

@@ -55,11 +55,11 @@ def collect(*, trim: bool = False) -> None:
 
 
 def device_info(device: str = "cuda") -> dict[str, int | str]:
-    """A GPU's `name`, `memory`, `capability` and `driver_version`, or a DeviceError saying why not."""
+    """A GPU's `name`, `memory`, `capability` and `driver_version`; or a DeviceError."""
     return _native.describe_device(device)
 
 
-class hold_fences:  # noqa: N801 (it is used as a function is)
+class hold_fences:
     """A block in which vp makes no context-wide fence, so another thread can capture a graph."""
 
     def __enter__(self) -> None:
@@ -67,3 +67,16 @@ class hold_fences:  # noqa: N801 (it is used as a function is)
 
     def __exit__(self, *error: object) -> None:
         _native.hold_fences(False)
+
+
+class trace:
+    """A block whose every call, copy and wait is written to a file for ui.perfetto.dev."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = path
+
+    def __enter__(self) -> None:
+        _native.trace(os.fsencode(self.path))
+
+    def __exit__(self, *error: object) -> None:
+        _native.trace(None)

@@ -7,12 +7,14 @@ import time
 
 from vp import _native
 from vp._errors import Error, StalledError, TimedOutError, UsageError
-from vp._graph import Builder, Node
+from vp._graph import Graph, settings, unnamed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
     from typing import Any, Self
+
+    from vp._graph import Outputs, StrPath
 
 FOREVER = -1
 # While only another Python thread can end a wait: how often to look whether one is left, and when
@@ -29,13 +31,19 @@ def _milliseconds(timeout: float | None) -> int:
     return -int(-timeout * 1000 // 1)
 
 
-def _count(name: str, value: int | None) -> int:
-    """None is the runtime's default, which it knows as 0."""
-    if value is None:
-        return 0
-    if not hasattr(value, "__index__") or not 1 <= value < 2**31:
-        raise UsageError(f"{name} must be a whole number from 1 up, not {value!r}")
-    return value
+def _listed(member: Callable[[int], Any]) -> list[Any]:
+    """Its results for 0, 1, 2... up to the first None."""
+    members: list[Any] = []
+    while (found := member(len(members))) is not None:
+        members.append(found)
+    return members
+
+
+def _form_of_saved(names: list[str]) -> type:
+    """What a pull gives for a saved graph: one output as it is, several as they were given."""
+    if len(names) == 1:
+        return _native.Batch
+    return tuple if names == [unnamed(index) for index in range(len(names))] else dict
 
 
 def _outlast_stall(attempt: Callable[[int], Any], stall: StalledError) -> Any:
@@ -65,37 +73,36 @@ class Pipeline:
     threads: by default one for each core that the process may use.
     prefetch: how many batches are made ahead.
     skip_failed: drop a row that an operator rejects, and list it in `failures()`.
+    stats: time each operator, for `stats()`.
+    resume: a file in which writers record finished work, so that a later run leaves it out.
     """
 
     __module__ = "vp"
 
     def __init__(
         self,
-        *outputs: Node | Sequence[Node] | Mapping[str, Node],
+        *outputs: Outputs | Graph,
         batch_size: int = 32,
         device: str = "auto",
         threads: int | None = None,
         prefetch: int = 2,
         skip_failed: bool = False,
+        stats: bool = False,
+        resume: StrPath | None = None,
     ) -> None:
-        given: Any = outputs[0] if len(outputs) == 1 else outputs
-        self._names = list(given) if isinstance(given, dict) else None
-        self._single = not isinstance(given, dict | list | tuple)
-        nodes = [given] if self._single else list(given.values() if self._names else given)
-        builder = _build(nodes, self._names)
-        self._inputs = list(builder.inputs)
+        given: Any = outputs
+        graph = given[0] if len(given) == 1 and isinstance(given[0], Graph) else Graph(*given)
+        builder = graph._build()
         self._functions = builder.functions
         for function in self._functions:
             function.raised = None if skip_failed else {}
         self._run = _native.Run(
             builder.graph,
-            str(device),
-            _count("threads", threads),
-            _count("batch_size", batch_size),
-            _count("prefetch", prefetch),
-            skip_failed,
+            settings(device, threads, batch_size, prefetch, skip_failed, stats, resume),
         )
-        self._labels = [node.step.label for node in nodes]
+        self._names = _listed(self._run.output_name)
+        self._form = graph._form or _form_of_saved(self._names)
+        self._label = graph._label
         self._failures: list[dict[str, Any]] = []
         self._last_stats: dict[str, Any] = self._run.stats() or {}
 
@@ -125,7 +132,8 @@ class Pipeline:
             self._run.feed(name, items, rows, borrow, timeout_ms)
 
         try:
-            return attempt(_milliseconds(timeout))
+            attempt(_milliseconds(timeout))
+            return
         except Error as error:
             failure = error
         self._recover(attempt, failure)
@@ -147,9 +155,9 @@ class Pipeline:
     def _arrange(self, batches: tuple[_native.Batch, ...] | None) -> Any:
         if batches is None:
             return None
-        if self._names:
+        if self._form is dict:
             return dict(zip(self._names, batches, strict=True))
-        return batches[0] if self._single else batches
+        return batches if self._form is tuple else batches[0]
 
     def _recover(self, attempt: Callable[[int], Any], error: Error) -> Any:
         try:
@@ -178,10 +186,13 @@ class Pipeline:
         return list(self._failures)
 
     def stats(self) -> dict[str, Any]:
-        """`device`; `reason`, if "auto" chose the CPU; `rows`; `failures`; `progress`, 0 to 1."""
-        self._last_stats = self._run.stats() or self._last_stats
-        progress = self._last_stats["progress"]
-        return {**self._last_stats, "progress": progress if progress >= 0 else None}
+        """`device`; `reason`, if "auto" chose the CPU; `rows`; `failures`; `progress`, 0 to 1 or
+        None; and `operators`, a dict of figures for each if the pipeline was made with `stats`."""
+        operators = _listed(self._run.operator)
+        if stats := self._run.stats():
+            progress = stats["progress"] if stats["progress"] >= 0 else None
+            self._last_stats = {**stats, "progress": progress, "operators": operators}
+        return dict(self._last_stats)
 
     @property
     def device(self) -> str:
@@ -205,24 +216,6 @@ class Pipeline:
         self.close()
 
     def __repr__(self) -> str:
-        fed = f" fed by {', '.join(self._inputs)}" if self._inputs else ""
-        state = f"{self.stats()['rows']} rows pulled" if self._run.stats() else "closed"
-        return f"<vp.Pipeline of {', '.join(self._labels)}{fed} on {self.device}; {state}>"
-
-
-def _build(nodes: list[Any], names: list[str] | None) -> Builder:
-    if not nodes:
-        raise UsageError("a pipeline needs at least one node")
-    builder = Builder()
-    for index, node in enumerate(nodes):
-        if not isinstance(node, Node):
-            raise UsageError(
-                f"a pipeline expects nodes, not {type(node).__name__}; begin with a source, "
-                "vp.input(name) or vp.source(items)"
-            )
-        link = builder.link(node)
-        if node.step.outputs:
-            _native.graph_output(builder.graph, f"output_{index}", link)
-        elif names:
-            raise UsageError(f"{node.step.label} has no output to be named '{names[index]}'")
-    return builder
+        stats = self._run.stats()
+        state = f"{stats['rows']} rows pulled" if stats else "closed"
+        return f"<vp.Pipeline of {self._label} on {self.device}; {state}>"
