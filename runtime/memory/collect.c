@@ -70,17 +70,17 @@ static bool fence_buffer(round_of_fences *r, buffer *b) {
 
 void heap_fence_now(heap *h, vp_stream stream) {
     // Only what was released before a fence is behind it, so take the list first.
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     buffer_list list = h->quarantine;
     h->quarantine = (buffer_list){0};
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
 
     round_of_fences r = {.stream = stream};
     for (buffer *b = list.first; b; b = b->next)
         if (fence_buffer(&r, b))
             b->exposed = 0;
 
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     h->fences += r.made;
     h->releases += r.made;
     while (list.first) {
@@ -94,7 +94,7 @@ void heap_fence_now(heap *h, vp_stream stream) {
         buffer_shelve(b);
     }
     h->quarantined = h->quarantine.count;
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
 }
 
 void heap_fence(heap *h, vp_stream stream, bool urgent) {
@@ -106,12 +106,12 @@ void heap_fence(heap *h, vp_stream stream, bool urgent) {
 static buffer *next_due(heap *h, bool hosts, bool wait) {
     buffer_list *list = &h->retired[hosts];
     buffer *b = NULL;
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     if (list->first &&
         (wait || !list->first->order.is_tracked || order_is_idle(&list->first->order)))
         b = list_remove(list, NULL);
     atomic_store_explicit(&h->due[hosts], list->count, memory_order_release);
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
     return b;
 }
 
@@ -135,12 +135,12 @@ static void run_releases(heap *h, bool hosts, bool wait) {
             b->release(b->user);
         else if (has_run)
             has_run = run_plugins_release(b);
-        pthread_mutex_lock(&h->lock);
+        latch_lock(&h->lock);
         if (has_run)
             buffer_discard_header(b);
         else
             buffer_shelve(b);
-        pthread_mutex_unlock(&h->lock);
+        latch_unlock(&h->lock);
     }
 }
 

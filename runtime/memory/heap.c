@@ -12,9 +12,9 @@ enum { MAX_SPARE_HEADERS = 4096 };
 static heap *closed_heaps;
 
 static bool is_empty(heap *h) {
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     bool empty = h->items == 0 && h->buffers == 0;
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
     return empty;
 }
 
@@ -32,7 +32,6 @@ static void destroy(heap *h) {
         free(h->budgets[i].free[0]);
         free(h->budgets[i].free[1]);
     }
-    pthread_mutex_destroy(&h->lock);
     free(h);
 }
 
@@ -80,15 +79,14 @@ vp_status heap_create(const vp_runtime_config *config, heap **out, vp_error *err
     h->budget_count = 1;
     h->budgets[VP_CPU].cap =
         config->host_cap ? config->host_cap : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
-    pthread_mutex_init(&h->lock, NULL);
     *out = h;
     return VP_OK;
 }
 
 void heap_close(heap *h) {
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     h->is_closed = true;
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
     sweep_closed();
     sweep(h);
 }
@@ -107,7 +105,7 @@ int64_t heap_cap(const heap *h, const device *dev) {
 void heap_stats(heap *h, int32_t device_id, vp_memory_stats *stats) {
     vp_memory_stats ours = {.cap = h->config.device_cap};
     if (process_owns(h->generation) && device_id >= 0 && device_id <= MAX_DEVICES) {
-        pthread_mutex_lock(&h->lock);
+        latch_lock(&h->lock);
         const budget *b = &h->budgets[device_id];
         ours.cap = b->cap ? b->cap : ours.cap;
         ours.in_use = b->in_use;
@@ -116,29 +114,29 @@ void heap_stats(heap *h, int32_t device_id, vp_memory_stats *stats) {
         ours.peak = b->peak;
         ours.items = h->items;
         ours.fences = h->fences;
-        pthread_mutex_unlock(&h->lock);
+        latch_unlock(&h->lock);
     }
     sized_write(stats, &ours, sizeof ours);
 }
 
 bool heap_is_tight(heap *h) {
     bool is_tight = false;
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     for (int32_t i = 0; i < h->budget_count; i++)
         is_tight |= h->budgets[i].in_use > h->budgets[i].cap / 2;
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
     return is_tight;
 }
 
 int64_t heap_releases(heap *h) {
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     int64_t releases = h->releases;
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
     return releases;
 }
 
 void *heap_take_header(heap *h, size_t bytes) {
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     void *header = h->spare_headers;
     if (header) {
         h->spare_headers = *(void **)header;
@@ -147,12 +145,12 @@ void *heap_take_header(heap *h, size_t bytes) {
         header = malloc(bytes);
     }
     h->items += header != NULL;
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
     return header;
 }
 
 void heap_give_header(heap *h, void *header) {
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     h->items--;
     if (RECYCLES && h->spare_header_count < MAX_SPARE_HEADERS) {
         *(void **)header = h->spare_headers;
@@ -161,5 +159,5 @@ void heap_give_header(heap *h, void *header) {
     } else {
         free(header);
     }
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
 }

@@ -31,7 +31,7 @@ struct heap {
     heap *next_closed;
     atomic_int visitors;
 
-    pthread_mutex_t lock;
+    latch lock;
     bool is_closed;
     budget budgets[1 + MAX_DEVICES]; // by device id
     int32_t budget_count;

@@ -20,7 +20,7 @@ vp_status item_make(buffer *b, const vp_view *view, vp_item **out, vp_error *err
         buffer_release(b);
         return no_memory(err);
     }
-    item->view = *view;
+    layout_copy(&item->view, view);
     item->view.item = item;
     atomic_init(&item->refs, 1);
     item->buffer = b;

@@ -8,8 +8,6 @@
 #include <string.h>
 #include <vp_abi/runtime.h>
 
-#define PICTURE_FIELDS offsetof(vp_view, format)
-
 static bool multiply(int64_t *product, int64_t factor) {
     return !__builtin_mul_overflow(*product, factor, product) && *product <= MAX_ITEM_BYTES;
 }
@@ -52,7 +50,10 @@ static vp_status check_picture(const vp_view *view, vp_error *err) {
 vp_status layout_read(vp_view *out, const vp_view *theirs, vp_error *err) {
     if (!theirs || sized_size(theirs) < offsetof(vp_view, pitches))
         return fail(err, VP_ERR_USAGE, "a vp_view is missing, or its size is not set");
-    sized_read(out, sizeof *out, theirs);
+    if (sized_size(theirs) == sizeof *out)
+        layout_copy(out, theirs);
+    else
+        sized_read(out, sizeof *out, theirs);
     out->kind = out->kind ? out->kind : VP_TENSOR;
     out->flags &= VP_VIEW_READ_ONLY | (out->kind == VP_BYTES ? VP_VIEW_TEXT : 0);
     if (out->kind == VP_PICTURE) {
@@ -61,7 +62,10 @@ vp_status layout_read(vp_view *out, const vp_view *theirs, vp_error *err) {
     }
     if (out->kind != VP_TENSOR && out->kind != VP_BYTES)
         return fail(err, VP_ERR_USAGE, "%u is not a kind of item", out->kind);
-    memset(&out->format, 0, sizeof *out - PICTURE_FIELDS);
+    memset(&out->format, 0,
+           offsetof(vp_view, planes) - PICTURE_FIELDS); // in pieces, as in layout_copy
+    memset((void *)out->planes, 0, sizeof out->planes);
+    memset(out->pitches, 0, sizeof out->pitches);
     return check_tensor(out, err);
 }
 

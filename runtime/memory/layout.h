@@ -4,10 +4,19 @@
 
 #include "text.h"
 
+#include <string.h>
 #include <vp_abi/picture.h>
 
 // No item is larger, so sums and small multiples of sizes cannot overflow.
 #define MAX_ITEM_BYTES (INT64_C(1) << 46)
+
+#define PICTURE_FIELDS offsetof(vp_view, format)
+
+// In two pieces, since for the whole GCC picks `rep movsq`, which takes 20 ns to start.
+static inline void layout_copy(vp_view *to, const vp_view *from) {
+    memcpy(to, from, PICTURE_FIELDS);
+    memcpy(&to->format, &from->format, sizeof *to - PICTURE_FIELDS);
+}
 
 // Copies and checks a view from outside, as far as its shape. Fields of other kinds are cleared.
 vp_status layout_read(vp_view *out, const vp_view *theirs, vp_error *err);

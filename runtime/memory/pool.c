@@ -101,20 +101,20 @@ static buffer_list pick_surplus(budget *from, int64_t keep, bool wait) {
 }
 
 void pool_trim(heap *h, budget *from, int64_t keep, bool wait) {
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     buffer_list surplus = pick_surplus(from, keep, wait);
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
     while (surplus.first) {
         buffer *b = list_remove(&surplus, NULL);
         bool is_idle = order_sync(&b->order, VP_WRITE, NULL) == VP_OK || order_is_idle(&b->order);
         if (is_idle)
             system_free(b);
-        pthread_mutex_lock(&h->lock);
+        latch_lock(&h->lock);
         if (is_idle)
             buffer_discard_header(b);
         else
             buffer_shelve(b);
-        pthread_mutex_unlock(&h->lock);
+        latch_unlock(&h->lock);
     }
 }
 
@@ -160,7 +160,7 @@ static vp_status take_idle(const request *r, bool may_grow, buffer **out, vp_err
     heap *h = r->at->heap;
     budget *b = r->budget;
     buffer_list **lists = &b->free[r->from == PINNED];
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     if (!*lists) {
         *lists = calloc(SIZE_CLASSES, sizeof **lists);
         if (r->from == ON_DEVICE)
@@ -175,7 +175,7 @@ static vp_status take_idle(const request *r, bool may_grow, buffer **out, vp_err
         charge(b, r->bytes);
         atomic_store_explicit(&(*out)->refs, 1, memory_order_relaxed);
     }
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
     return has_lists ? VP_OK : no_memory(err);
 }
 
@@ -195,31 +195,31 @@ static vp_status take_new(const request *r, buffer **out, vp_error *err) {
     heap *h = r->at->heap;
     budget *b = r->budget;
     // Sizes that have gone out of use must not pile up.
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     int64_t keep = MAX(2 * b->peak_in_use, 512 * MIB);
     int64_t room = b->cap - b->in_use - b->quarantined - r->bytes;
     bool has_surplus = b->idle > MIN(keep, room) && room >= 0;
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
     if (has_surplus)
         pool_trim(h, b, MIN(keep / 2, room), room < keep);
 
     vp_status status = VP_OK;
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     if (total(b) + r->bytes > b->cap)
         status = over_cap(r, err);
     else if (!(*out = new_header(h, r->from, r->from == PAGEABLE ? NULL : r->at->dev)))
         status = no_memory(err);
     else
         charge(b, (*out)->bytes = r->bytes);
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
     VP_TRY(status);
 
     status = system_allocate(*out, err);
     if (status != VP_OK) {
-        pthread_mutex_lock(&h->lock);
+        latch_lock(&h->lock);
         b->in_use -= r->bytes;
         buffer_discard_header(*out);
-        pthread_mutex_unlock(&h->lock);
+        latch_unlock(&h->lock);
     }
     return status;
 }
@@ -279,9 +279,9 @@ vp_status buffer_alloc(const site *at, origin from, int64_t bytes, buffer **out,
 }
 
 buffer *buffer_foreign(heap *h, origin owner, device *dev) {
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     buffer *b = new_header(h, owner, dev);
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
     return b;
 }
 
@@ -317,7 +317,7 @@ void buffer_release(buffer *b) {
         return;
     heap *h = b->heap;
     buffer *whole = b->root != b ? b->root : NULL;
-    pthread_mutex_lock(&h->lock);
+    latch_lock(&h->lock);
     h->releases++;
     if (is_pooled(b))
         budget_of(b)->in_use -= b->bytes;
@@ -332,7 +332,7 @@ void buffer_release(buffer *b) {
     } else {
         buffer_shelve(b);
     }
-    pthread_mutex_unlock(&h->lock);
+    latch_unlock(&h->lock);
     if (whole)
         buffer_release(whole);
 }

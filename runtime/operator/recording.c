@@ -12,7 +12,6 @@ recording *recording_create(heap *h, device *dev) {
         free(r);
         return NULL;
     }
-    pthread_mutex_init(&r->lock, NULL);
     vec_init(&r->accesses);
     vec_init(&r->scratch);
     r->most_bytes = MIN(MOST_BYTES, heap_cap(h, dev) / 1024);
@@ -33,23 +32,22 @@ void recording_destroy(recording *r) {
     vec_free(&r->accesses);
     vec_free(&r->scratch);
     replay_destroy(r->replay);
-    pthread_mutex_destroy(&r->lock);
     free(r);
 }
 
 void recording_reset(recording *r) {
-    pthread_mutex_lock(&r->lock);
+    latch_lock(&r->lock);
     replay_discard(r->replay);
     release_accesses(r);
     r->failure.code = VP_OK;
     r->next_scratch = 0;
-    pthread_mutex_unlock(&r->lock);
+    latch_unlock(&r->lock);
 }
 
 vp_status recording_add(recording *r, const vp_launch *launch, vp_error *err) {
-    pthread_mutex_lock(&r->lock);
+    latch_lock(&r->lock);
     vp_status status = replay_add(r->replay, launch, err);
-    pthread_mutex_unlock(&r->lock);
+    latch_unlock(&r->lock);
     return status;
 }
 
@@ -65,7 +63,7 @@ static bool has_kept_a_result(const vp_call *call, bool inputs_are_results) {
 }
 
 bool recording_absorb(recording *r, vp_call *call) {
-    pthread_mutex_lock(&r->lock);
+    latch_lock(&r->lock);
     for (int32_t i = 0; i < call->held.count; i++)
         if (call->held.at[i].access & VP_WRITE)
             r->bytes += call->held.at[i].item->buffer->bytes;
@@ -77,12 +75,12 @@ bool recording_absorb(recording *r, vp_call *call) {
             r->accesses.at[r->accesses.count++] =
                 (recorded_access){buffer_retain(h->item->buffer), h->access};
     }
-    pthread_mutex_unlock(&r->lock);
+    latch_unlock(&r->lock);
     return absorbs;
 }
 
 vp_status recording_issue(recording *r, const lane *l, vp_error *err) {
-    pthread_mutex_lock(&r->lock);
+    latch_lock(&r->lock);
     if (r->failure.code == VP_OK)
         replay_run(r->replay, l->stream, &r->failure);
     if (r->accesses.count > 0) {
@@ -92,7 +90,7 @@ vp_status recording_issue(recording *r, const lane *l, vp_error *err) {
     }
     release_accesses(r);
     vp_status status = r->failure.code == VP_OK ? VP_OK : fail_copy(err, &r->failure);
-    pthread_mutex_unlock(&r->lock);
+    latch_unlock(&r->lock);
     return status;
 }
 

@@ -14,8 +14,8 @@ typedef struct recorded_access {
 } recorded_access;
 
 typedef struct recording {
-    pthread_mutex_t lock; // one task uses it at a time, but any scope may issue it
-    vp_error failure;     // of an issue since the last reset
+    latch lock;       // one task uses it at a time, but any scope may issue it
+    vp_error failure; // of an issue since the last reset
     replay *replay;
     VEC(recorded_access, 1) accesses;
     int64_t bytes, most_bytes;

@@ -6,14 +6,11 @@
 
 void order_init(order *o) {
     atomic_init(&o->is_tracked, false);
-    pthread_mutex_init(&o->lock, NULL);
+    o->lock = (latch){0};
     vec_init(&o->usages);
 }
 
-void order_destroy(order *o) {
-    vec_free(&o->usages);
-    pthread_mutex_destroy(&o->lock);
-}
+void order_destroy(order *o) { vec_free(&o->usages); }
 
 // The point that an access must follow.
 static point conflict(const usage *u, uint32_t access) {
@@ -53,7 +50,7 @@ vp_status order_begin(order *o, const lane *l, uint32_t access, vp_error *err) {
     if (!o->is_tracked)
         return VP_OK;
     vp_status status = VP_OK;
-    pthread_mutex_lock(&o->lock);
+    latch_lock(&o->lock);
     for (int32_t i = 0; i < o->usages.count && status == VP_OK; i++)
         status = traced_lane_wait(o, l, conflict(&o->usages.at[i], access), access, err);
     // The lane is now behind everything, so one point on it can stand for all the others.
@@ -62,7 +59,7 @@ vp_status order_begin(order *o, const lane *l, uint32_t access, vp_error *err) {
         o->usages.at[0] = (usage){p.queue, p.seq, p.seq};
         o->usages.count = 1;
     }
-    pthread_mutex_unlock(&o->lock);
+    latch_unlock(&o->lock);
     return status;
 }
 
@@ -78,14 +75,14 @@ static usage *usage_of(order *o, queue *q) {
 }
 
 void order_end(order *o, point p, uint32_t access) {
-    pthread_mutex_lock(&o->lock);
+    latch_lock(&o->lock);
     usage *u = usage_of(o, p.queue);
     if (u) {
         u->used = MAX(u->used, p.seq);
         if (access & VP_WRITE)
             u->wrote = MAX(u->wrote, p.seq);
     }
-    pthread_mutex_unlock(&o->lock);
+    latch_unlock(&o->lock);
     if (!u)
         point_sync(p, NULL);
 }
@@ -95,14 +92,14 @@ static bool first_conflict(order *o, const queue *q, uint32_t access, point *out
     if (!o->is_tracked)
         return false;
     bool found = false;
-    pthread_mutex_lock(&o->lock);
+    latch_lock(&o->lock);
     for (int32_t i = 0; i < o->usages.count && !found; i++) {
         *out = conflict(&o->usages.at[i], access);
         found = !point_is_behind(*out, q);
     }
     if (!found && !q)
         forget_finished(o);
-    pthread_mutex_unlock(&o->lock);
+    latch_unlock(&o->lock);
     return found;
 }
 
@@ -123,12 +120,12 @@ bool order_is_clear(order *o, const queue *q) {
 }
 
 bool order_is_idle(order *o) {
-    pthread_mutex_lock(&o->lock);
+    latch_lock(&o->lock);
     while (o->usages.count > 0 &&
            point_has_passed(conflict(&o->usages.at[o->usages.count - 1], VP_WRITE)))
         o->usages.count--;
     bool is_idle = o->usages.count == 0;
     o->is_tracked = !is_idle;
-    pthread_mutex_unlock(&o->lock);
+    latch_unlock(&o->lock);
     return is_idle;
 }

@@ -15,7 +15,7 @@ typedef struct usage {
 
 typedef struct order {
     atomic_bool is_tracked; // whether `usages` has any, so that CPU-only buffers take no lock
-    pthread_mutex_t lock;
+    latch lock;
     VEC(usage, 3) usages;
 } order;
 

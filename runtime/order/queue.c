@@ -29,7 +29,7 @@ struct queue {
     _Atomic uint64_t seq;
     _Atomic uint64_t done;
 
-    pthread_mutex_t lock; // for the marks
+    latch lock; // for the marks
     mark marks[MARKS];
     unsigned next_mark;
 
@@ -37,7 +37,7 @@ struct queue {
 };
 
 static queue *queues[MAX_DEVICES][SLOTS];
-static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
+static latch table_lock;
 
 static bool is_own(const queue *q) { return q->slot < OWN_QUEUES; }
 
@@ -59,7 +59,6 @@ static vp_status make_queue(device *dev, int slot, queue **out, vp_error *err) {
         free(q);
         return status;
     }
-    pthread_mutex_init(&q->lock, NULL);
     *out = queues[dev->id - 1][slot] = q;
     return VP_OK;
 }
@@ -82,7 +81,7 @@ static vp_status mark_for(point p, mark *out, vp_error *err) {
     queue *q = p.queue;
     vp_status status = VP_OK;
     *out = (mark){NULL, UINT64_MAX};
-    pthread_mutex_lock(&q->lock);
+    latch_lock(&q->lock);
     for (int i = 0; i < MARKS; i++)
         if (q->marks[i].seq >= p.seq && q->marks[i].seq < out->seq)
             *out = q->marks[i];
@@ -93,7 +92,7 @@ static vp_status mark_for(point p, mark *out, vp_error *err) {
             status = record(q, q->stream, q->seq, out, err);
         device_unbind(&b);
     }
-    pthread_mutex_unlock(&q->lock);
+    latch_unlock(&q->lock);
     return status;
 }
 
@@ -142,12 +141,12 @@ vp_status lane_wait(const lane *l, point p, vp_error *err) {
 // Stamps a queue whose handle will be gone later, so its event is recorded now.
 static vp_status stamp_now(queue *q, vp_stream stream, point *out, vp_error *err) {
     mark m;
-    pthread_mutex_lock(&q->lock);
+    latch_lock(&q->lock);
     uint64_t seq = q->seq + 1;
     vp_status status = record(q, stream, seq, &m, err);
     if (status == VP_OK)
         atomic_store_explicit(&q->seq, seq, memory_order_release);
-    pthread_mutex_unlock(&q->lock);
+    latch_unlock(&q->lock);
     *out = (point){q, status == VP_OK ? seq : 0};
     return status;
 }
@@ -171,10 +170,10 @@ void lane_blame(const lane *l, suspect *who) {
 vp_status fence(device *dev, point *out, vp_error *err) {
     binding b;
     VP_TRY(device_bind(dev, &b, err));
-    pthread_mutex_lock(&table_lock);
+    latch_lock(&table_lock);
     queue *q = queues[dev->id - 1][FENCE_SLOT];
     vp_status status = q ? VP_OK : make_queue(dev, FENCE_SLOT, &q, err);
-    pthread_mutex_unlock(&table_lock);
+    latch_unlock(&table_lock);
     if (status == VP_OK)
         status = stamp_now(q, VP_NO_STREAM, out, err);
     device_unbind(&b);
@@ -184,7 +183,7 @@ vp_status fence(device *dev, point *out, vp_error *err) {
 vp_status lane_lease(device *dev, lane *out, vp_error *err) {
     vp_status status = VP_OK;
     queue *best = NULL;
-    pthread_mutex_lock(&table_lock);
+    latch_lock(&table_lock);
     for (int slot = 0; slot < OWN_QUEUES && status == VP_OK && (!best || best->leases); slot++) {
         queue *q = queues[dev->id - 1][slot];
         if (!q)
@@ -196,7 +195,7 @@ vp_status lane_lease(device *dev, lane *out, vp_error *err) {
         best->leases++;
         *out = (lane){best, best->stream};
     }
-    pthread_mutex_unlock(&table_lock);
+    latch_unlock(&table_lock);
     return status;
 }
 
@@ -237,14 +236,14 @@ vp_status lane_of_host(device *dev, vp_stream stream, lane *out, vp_error *err) 
     uint64_t id;
     VP_TRY(stream_identify(dev, stream, &id, err));
     queue *q = NULL;
-    pthread_mutex_lock(&table_lock);
+    latch_lock(&table_lock);
     vp_status status = find_host_queue(dev, id, &q, err);
     if (status == VP_OK) {
         q->stream_id = id;
         q->leases++;
         *out = (lane){q, stream};
     }
-    pthread_mutex_unlock(&table_lock);
+    latch_unlock(&table_lock);
     return status;
 }
 

@@ -6,6 +6,7 @@
 #define VP_ORDER_QUEUE_H
 
 #include "device.h"
+#include "latch.h"
 
 typedef struct queue queue;
 
