@@ -31,7 +31,8 @@ static bool hire(crew *c) {
 
 static void submit(void *user, job *j) {
     crew *c = user;
-    j->on_nvdec = j->count && decoders_try_nvdec(c->planner.decoders, &j->track);
+    if (j->count)
+        j->nvdec_jobs = decoders_nvdec_jobs(c->planner.decoders, j);
     if (queue_add_job(c->planner.queue, j))
         hire(c); // those already at work can do without
 }
@@ -54,9 +55,8 @@ static void *plan(void *user) {
 vp_status crew_start(vp_call *call, const vp_args *args, const sampling *rule, int stream,
                      crew **out, queue **q) {
     decoders *all = decoders_new(args->op, args->device);
-    queue_limits limits = {FFMAX(1, args->threads), all ? decoders_nvdec_jobs(all) : 0,
-                           args->read_ahead, args->batch_size};
-    int max_workers = limits.threads + limits.nvdec_jobs;
+    queue_limits limits = {FFMAX(1, args->threads), args->read_ahead, args->batch_size};
+    int max_workers = limits.threads + (all ? decoders_max_nvdec_jobs(all) : 0);
     crew *c = *out = calloc(1, sizeof *c + max_workers * sizeof *c->working);
     if (!c) {
         decoders_free(all, call);

@@ -20,10 +20,11 @@ typedef struct job {
     int *shown;          // their positions, in display order
     int count;
     int64_t bytes;
-    bool starts_with_headers; // the first packet carries parameter sets
+    bool starts_with_headers; // the first packet carries parameter sets of its own
     bool has_headers;         // any does
-    bool on_nvdec;
-    int threads; // for a decoder on the CPU
+    double jobs_in_run;       // a rough guess
+    int nvdec_jobs; // how many jobs NVDEC may have at once, with this one; 0: it is for the CPU
+    int threads;    // for a decoder on the CPU
     bool ends_file;
     double progress; // through the file, from 0 to 1
 

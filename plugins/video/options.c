@@ -181,7 +181,7 @@ vp_status options_blame(vp_call *call, const options *o, const video_file *file,
     if (!blames_file(err->code))
         return vp->fail(call, err->code, "%s", err->message);
     const char *quote = file->path ? "'" : "";
-    const char *name = file->path ? file->path : "the video";
+    const char *name = file->path ? file->path : "the item";
     if (!o->skip && file->row == VP_NO_ROW)
         return vp->fail(call, err->code, "'%s' %s%s", name, err->message,
                         o->paths.count > 1 ? "; on_error=skip goes on to the next file" : "");

@@ -100,8 +100,8 @@ static bool can_start(const queue *q) {
     const job *j = q->startable;
     if (!j)
         return false;
-    int workers = j->on_nvdec ? q->limits.nvdec_jobs : q->limits.threads;
-    if ((j->on_nvdec ? q->busy_nvdec : q->busy_threads) >= workers)
+    int workers = j->nvdec_jobs ? j->nvdec_jobs : q->limits.threads;
+    if ((j->nvdec_jobs ? q->busy_nvdec : q->busy_threads) >= workers)
         return false;
     // Enough are under way to keep everyone busy; more would only fill memory.
     return j == q->first || q->started < 2 * workers - 1 || q->frames < q->limits.batch;
@@ -128,7 +128,7 @@ queue_event queue_take(queue *q, vp_call *call) {
     job *j = q->first;
     if (j && j->first) {
         event = (queue_event){FRAME, j->file, pop_frame(q, j)};
-    } else if (j && j->state == FINISHED) {
+    } else if (j && j->state == FINISHED && (call || j->error.code == VP_OK)) {
         event = (queue_event){JOB_DONE, j->file, .job = j};
         q->first = j->next;
         q->started -= j->count > 0;
@@ -191,8 +191,8 @@ static void start(queue *q, job *j) {
     q->started++;
     q->waiting--;
     q->waiting_bytes -= j->bytes;
-    q->busy_nvdec += j->on_nvdec;
-    q->busy_threads += j->on_nvdec ? 0 : j->threads;
+    q->busy_nvdec += j->nvdec_jobs > 0;
+    q->busy_threads += j->nvdec_jobs ? 0 : j->threads;
     while (q->startable && q->startable->state != WAITING)
         q->startable = q->startable->next;
     pthread_cond_signal(&q->for_planner);
@@ -260,8 +260,8 @@ void queue_finish(queue *q, job *j, vp_status status, const vp_error *err) {
     pthread_mutex_lock(&q->lock);
     j->state = FINISHED;
     if (j->count) {
-        q->busy_nvdec -= j->on_nvdec;
-        q->busy_threads -= j->on_nvdec ? 0 : j->threads;
+        q->busy_nvdec -= j->nvdec_jobs > 0;
+        q->busy_threads -= j->nvdec_jobs ? 0 : j->threads;
     }
     offer_job(q);
     unlock_and_wake(q, j);

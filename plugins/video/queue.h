@@ -9,10 +9,9 @@
 typedef struct queue queue;
 
 typedef struct queue_limits {
-    int threads;    // that decoders on the CPU may use between them
-    int nvdec_jobs; // at once
-    int64_t bytes;  // of frames not yet taken
-    int64_t batch;  // frames that the operator takes at a time
+    int threads;   // that decoders on the CPU may use between them
+    int64_t bytes; // of frames not yet taken
+    int64_t batch; // frames that the operator takes at a time
 } queue_limits;
 
 queue *queue_new(queue_limits limits);
@@ -35,7 +34,8 @@ typedef struct queue_event {
 void queue_add_file(queue *q, video_file *file);
 
 // Never waits. If there is nothing yet and `call` is not NULL, return VP_PENDING from that call:
-// it is finished with VP_MORE once there is something.
+// it is finished with VP_MORE once there is something. Pass NULL if the call has emitted anything.
+// A failed job is then held back, since a call that fails loses what it emitted.
 queue_event queue_take(queue *q, vp_call *call);
 
 // Stops the work on a file. Its remaining events still have to be taken.

@@ -23,6 +23,8 @@ struct decoders {
     pthread_mutex_t lock;
     station *idle[2]; // for jobs on the CPU and on NVDEC; the last used comes first
     AVDictionary *noted;
+    double work_so_far;
+    double work_in_run; // the highest guess
 };
 
 decoders *decoders_new(vp_op *op, int32_t device) {
@@ -33,11 +35,8 @@ decoders *decoders_new(vp_op *op, int32_t device) {
     return all;
 }
 
-int decoders_nvdec_jobs(const decoders *all) {
-    if (getenv("VP_X_JOBS"))
-        return atoi(getenv("VP_X_JOBS"));
-    return all->engines ? all->engines + 1 : 0;
-}
+// The extra ones fill the gaps that an engine has between one job and the next.
+int decoders_max_nvdec_jobs(const decoders *all) { return all->engines + (all->engines + 2) / 3; }
 
 void decoders_note_cpu(decoders *all, const track *t, const char *why) {
     if (all->device == VP_CPU)
@@ -54,11 +53,21 @@ void decoders_note_cpu(decoders *all, const track *t, const char *why) {
         vp->log(all->op, VP_LOG_NOTE, "%s", note);
 }
 
-bool decoders_try_nvdec(decoders *all, const track *t) {
-    const char *why = all->engines ? nvdec_objection(t) : NVDEC_ABSENT;
-    if (why)
-        decoders_note_cpu(all, t, why);
-    return !why;
+int decoders_nvdec_jobs(decoders *all, const job *j) {
+    const char *why = all->engines ? nvdec_objection(&j->track) : NVDEC_ABSENT;
+    if (why) {
+        decoders_note_cpu(all, &j->track, why);
+        return 0;
+    }
+    // Decoders are made one at a time, so a run takes n times that, and its work over n: least when
+    // n is the square root of the work. Both are counted in the pixels that an engine could decode.
+    const double making = 32 * 1920 * 1080;
+    const double any_picture = 100000;
+    const AVCodecParameters *codec = j->track.codec;
+    double work = j->count * ((double)codec->width * codec->height + any_picture) / making;
+    all->work_so_far += work;
+    all->work_in_run = fmax(all->work_in_run, fmax(all->work_so_far, work * j->jobs_in_run));
+    return (int)fmin(ceil(sqrt(all->work_in_run)), decoders_max_nvdec_jobs(all));
 }
 
 typedef struct cpu_run {
@@ -96,7 +105,7 @@ static vp_status run_on_cpu(const decoders *all, station *s, collector *c, vp_er
 
 static vp_status run(decoders *all, station *s, collector *c, vp_error *err) {
     const char *why = NULL;
-    if (c->job->on_nvdec) {
+    if (c->job->nvdec_jobs) {
         vp_status status = collector_end(c, nvdec_run(&s->gpu, c, &why, err), err);
         // The CPU has the last word on whether a stream is damaged.
         if (status != VP_ERR_INPUT)
@@ -114,7 +123,7 @@ static vp_status run(decoders *all, station *s, collector *c, vp_error *err) {
 vp_status decoders_run(decoders *all, queue *q, job *j, vp_error *err) {
     if (file_unwanted(j->file))
         return no_longer_wanted(err);
-    station **idle = &all->idle[j->on_nvdec];
+    station **idle = &all->idle[j->nvdec_jobs > 0];
     pthread_mutex_lock(&all->lock);
     station *s = *idle;
     if (s)

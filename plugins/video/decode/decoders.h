@@ -10,11 +10,11 @@ typedef struct decoders decoders;
 // Call it from `create`. Returns NULL when out of memory.
 decoders *decoders_new(vp_op *op, int32_t device);
 
-// How many jobs NVDEC should have at once; 0 if it cannot be used.
-int decoders_nvdec_jobs(const decoders *all);
+// The most jobs that NVDEC will have at once.
+int decoders_max_nvdec_jobs(const decoders *all);
 
-// Whether a job is worth trying on NVDEC.
-bool decoders_try_nvdec(decoders *all, const track *t);
+// The value for a job's `nvdec_jobs`. Only the planner calls it.
+int decoders_nvdec_jobs(decoders *all, const job *j);
 
 // On CUDA, tells the user that the CPU decodes this kind of stream, once for each reason.
 void decoders_note_cpu(decoders *all, const track *t, const char *why);

@@ -11,9 +11,8 @@
 
 extern const unsigned char video_surface_kernels[];
 
-// The engine works this many pictures ahead of the one being copied out.
-#define DISPLAY_DELAY (getenv("VP_X_DELAY") ? atoi(getenv("VP_X_DELAY")) : 3)
-enum { MAX_SURFACES = 32, OUTPUT_SURFACES = 2 };
+// The engine works DISPLAY_DELAY pictures ahead of the one being copied out.
+enum { DISPLAY_DELAY = 3, MAX_SURFACES = 32, OUTPUT_SURFACES = 2 };
 
 struct nvdec {
     CUvideodecoder handle;
@@ -329,13 +328,14 @@ static vp_status parse(session *s, CUVIDSOURCEDATAPACKET packet, vp_error *err) 
 
 // The parser wants start codes, where MP4 and Matroska have lengths.
 static vp_status open_filter(const track *t, AVBSFContext **filter, vp_error *err) {
-    const char *name = "null";
+    const char *name = NULL; // a filter that does nothing
     if (t->codec->codec_id == AV_CODEC_ID_H264)
         name = "h264_mp4toannexb";
     else if (t->codec->codec_id == AV_CODEC_ID_HEVC)
         name = "hevc_mp4toannexb";
-    if (av_bsf_list_parse_str(name, filter) < 0 ||
-        avcodec_parameters_copy((*filter)->par_in, t->codec) < 0)
+    if (av_bsf_list_parse_str(name, filter) < 0)
+        return DAMAGED;
+    if (avcodec_parameters_copy((*filter)->par_in, t->codec) < 0)
         return out_of_memory(err);
     return av_bsf_init(*filter) < 0 ? DAMAGED : VP_OK;
 }

@@ -29,6 +29,16 @@ static const uint8_t *next_unit(units *u, int bytes) {
     return u->end - unit >= bytes ? unit : NULL;
 }
 
+// Whether a parameter set differs from those that every decoder is opened with.
+static bool is_news(const inspector *in, const uint8_t *unit, units u) {
+    const uint8_t *end = u.length_bytes ? u.at : memmem(unit, u.end - unit, "\0\0\1", 3);
+    while (end && end > unit && end[-1] == 0)
+        end--;
+    const AVCodecContext *known = in->context;
+    return !end || !known->extradata ||
+           !memmem(known->extradata, known->extradata_size, unit, end - unit);
+}
+
 // FFmpeg's parsers for H.264 and HEVC work out the picture order count.
 static void parse(inspector *in, const AVPacket *packet, traits *t) {
     AVCodecParserContext *parser = in->parser;
@@ -53,7 +63,7 @@ static void inspect_h264(inspector *in, const AVPacket *packet, units u, traits 
     for (const uint8_t *nal; (nal = next_unit(&u, 1));) {
         int type = nal[0] & 31;
         sequence_header |= type == SPS;
-        t->headers |= type == SPS || type == PPS;
+        t->headers |= (type == SPS || type == PPS) && is_news(in, nal, u);
         if (type >= SLICE && type <= IDR) {
             t->disposable = !(nal[0] & 0x60);
             t->open = type != IDR;
@@ -71,7 +81,7 @@ static void inspect_hevc(inspector *in, const AVPacket *packet, units u, traits 
     for (const uint8_t *nal; (nal = next_unit(&u, 2));) {
         int type = nal[0] >> 1 & 63;
         sequence_header |= type == SPS;
-        t->headers |= type >= VPS && type <= PPS;
+        t->headers |= type >= VPS && type <= PPS && is_news(in, nal, u);
         if (type < VPS) {
             t->layer = (nal[1] & 7) - 1;
             t->disposable = type <= LAST_NON_REF && type % 2 == 0;
@@ -145,6 +155,28 @@ static void inspect_vp9(const AVPacket *packet, traits *t) {
     t->invisible = !shows_earlier && !(bits & 2) && !superframe;
 }
 
+static void inspect_png(const AVPacket *packet, traits *t) {
+    t->key = true;
+    if (packet->size >= 24 && memcmp(packet->data + 12, "IHDR", 4) == 0) {
+        t->width = (int)FFMIN(AV_RB32(packet->data + 16), INT_MAX);
+        t->height = (int)FFMIN(AV_RB32(packet->data + 20), INT_MAX);
+    }
+}
+
+static void inspect_jpeg(const AVPacket *packet, traits *t) {
+    enum { BASELINE = 0xc0, LOSSLESS = 0xc3 };
+    t->key = true;
+    for (int64_t at = 2; at + 9 <= packet->size && packet->data[at] == 0xff;) {
+        const uint8_t *segment = packet->data + at;
+        if (segment[1] >= BASELINE && segment[1] <= LOSSLESS) {
+            t->height = AV_RB16(segment + 5);
+            t->width = AV_RB16(segment + 7);
+            return;
+        }
+        at += 2 + AV_RB16(segment + 2);
+    }
+}
+
 // Codecs that show their packets one for one and in order.
 static void inspect_in_order(inspector *in, const AVPacket *packet, traits *t) {
     t->order = in->anchors++;
@@ -160,14 +192,12 @@ static void inspect_in_order(inspector *in, const AVPacket *packet, traits *t) {
     case AV_CODEC_ID_AV1:
         break;
     case AV_CODEC_ID_PNG:
-        t->key = true;
-        if (packet->size >= 24 && memcmp(packet->data + 12, "IHDR", 4) == 0) {
-            t->width = (int)FFMIN(AV_RB32(packet->data + 16), INT_MAX);
-            t->height = (int)FFMIN(AV_RB32(packet->data + 20), INT_MAX);
-        }
+        inspect_png(packet, t);
+        break;
+    case AV_CODEC_ID_MJPEG:
+        inspect_jpeg(packet, t);
         break;
     case AV_CODEC_ID_RAWVIDEO:
-    case AV_CODEC_ID_MJPEG:
     case AV_CODEC_ID_BMP:
     case AV_CODEC_ID_TIFF:
     case AV_CODEC_ID_WEBP:

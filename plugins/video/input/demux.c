@@ -215,7 +215,8 @@ static void forgive_seam(demux *d, AVPacket *marked) {
         if (!next || next_packet(d, next) < 0)
             return;
         next->flags &= ~AV_PKT_FLAG_CORRUPT;
-        if (next->flags & AV_PKT_FLAG_KEY && next->dts != AV_NOPTS_VALUE && next->dts < marked->dts) {
+        if (next->flags & AV_PKT_FLAG_KEY && next->dts != AV_NOPTS_VALUE &&
+            next->dts < marked->dts) {
             marked->flags &= ~AV_PKT_FLAG_CORRUPT;
             return;
         }

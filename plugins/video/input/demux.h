@@ -21,13 +21,13 @@ typedef struct demux {
     AVStream *stream;
     track track;
     enum { OTHER, MOV, MATROSKA, MPEGTS, AVI, Y4M, PHOTO, PICTURES } container;
-    int64_t packets;   // read so far
-    int64_t first_pos; // of the first of them
-    int64_t last_end;  // the position just past the last
-    landmark here;     // as far as the table has been followed
-    int64_t first_dts; // of the first frame in the table that is shown
-    int64_t landing;   // after a jump: the position of the packet to go on from
-AVPacket *peeked[SEAM_PACKETS]; // read but not yet given; NULL after the last
+    int64_t packets;                // read so far
+    int64_t first_pos;              // of the first of them
+    int64_t last_end;               // the position just past the last
+    landmark here;                  // as far as the table has been followed
+    int64_t first_dts;              // of the first frame in the table that is shown
+    int64_t landing;                // after a jump: the position of the packet to go on from
+    AVPacket *peeked[SEAM_PACKETS]; // read but not yet given; NULL after the last
 } demux;
 
 // Starts at the source's first byte. `stream` is the container's index, or -1 for the best.

@@ -137,22 +137,25 @@ static bool is_needed(const plan *p, const coded *c) {
     return c->frame.repeats || !(unreferenced || (c->left_out && c->traits.leading));
 }
 
+// Supposes that every group of pictures, and every file, is like this one. 0 for a pipe.
+static double guess_jobs_in_run(const plan *p) {
+    const walk *w = p->walk;
+    bool only_one = w->sampler.done && !p->threads;
+    double in_file = only_one ? 1 : (double)w->demux.source->size / (double)w->bytes;
+    return fmax(0, in_file) * (double)w->file->files_in_run;
+}
+
 // One decoder to a thread is the most efficient. A decoder gets more threads when the frames of so
 // many jobs would not fit in memory, or when the run has too few jobs to go round.
-static int threads_for(plan *p, int wanted, int packets) {
-    const walk *w = p->walk;
-    const planner *settings = w->planner;
-    const AVCodecParameters *codec = w->demux.track.codec;
-    double job_bytes = 1.5 * codec->width * codec->height * wanted;
+static int threads_for(plan *p, const job *j, int wanted) {
+    const planner *settings = p->walk->planner;
+    double job_bytes = 1.5 * j->track.codec->width * j->track.codec->height * wanted;
     double jobs = (double)settings->read_ahead / (job_bytes + 1);
-    if (w->demux.source->size > 0) {
-        double in_file = (double)w->demux.source->size / (double)w->bytes;
-        bool only_one = w->sampler.done && !p->threads;
-        jobs = fmin(jobs, (only_one ? 1 : in_file) * (double)w->file->files_in_run);
-    }
+    if (j->jobs_in_run > 0)
+        jobs = fmin(jobs, j->jobs_in_run);
     int threads = (int)ceil(settings->threads / fmax(1, round(jobs)));
     // Decoders are reused only at the same number of threads, so it does not go down again.
-    threads = FFMIN3(threads, MAX_DECODER_THREADS, packets / 4);
+    threads = FFMIN3(threads, MAX_DECODER_THREADS, j->count / 4);
     return p->threads = FFMAX3(1, threads, p->threads);
 }
 
@@ -184,7 +187,8 @@ static vp_status fill_job(plan *p, job *j, int end, vp_error *err) {
     }
     j->track.planned = true;
     j->starts_with_headers = w->window[0].traits.headers;
-    j->threads = threads_for(p, wanted, j->count);
+    j->jobs_in_run = guess_jobs_in_run(p);
+    j->threads = threads_for(p, j, wanted);
     return VP_OK;
 }
 

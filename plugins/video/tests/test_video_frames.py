@@ -49,8 +49,7 @@ def test_stream_is_ffmpegs_choice_unless_given(device, data_dir):
 @pytest.mark.parametrize("threads", [1, 3, 16])
 def test_files_in_one_run_do_not_affect_each_other(threads, device):
     """Decoders are reused from file to file, and have as many threads as there is use for."""
-    names = [name for name in NAMES if name.startswith(("h264", "hevc", "vp9", "mixture"))]
-    paths = [video(name) for name in names]
+    paths = [video(name) for name in zoo.exact_names()]
     expected = [md5 for path in paths for md5 in truth(path).md5]
     assert [frame.md5 for frame in read(paths, device, threads)] == expected
 
@@ -152,7 +151,7 @@ def test_wrong_timestamps_do_not_reorder_frames(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("name", ["h264.ts", "hevc_open.ts", "mpeg2.ts"])
+@pytest.mark.parametrize("name", ["h264_interlaced.ts", "hevc_open.ts", "mpeg2.ts"])
 def test_a_recording_that_starts_between_keyframes(name, cli, tmp_path):
     data = video(name).read_bytes()
     path = tmp_path / "late.ts"

@@ -124,7 +124,7 @@ def test_a_silent_pipe_does_not_hold_up_closing(tmp_path):
 
 
 def test_decode_takes_paths_and_bytes_and_keeps_properties(device):
-    names = ["h264.mp4", "hevc_open.mkv", "still.jpg"]
+    names = ["h264.mp4", "hevc_open.mkv", "raw.y4m"]
     node = vp.ops.video.decode(vp.input("videos"), fps=2)
     with vp.Pipeline(node, device=device, batch_size=2) as run:
         for label, name in enumerate(names):

@@ -9,7 +9,7 @@ from fractions import Fraction
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from video_zoo import NAMES, pictures, read, truth, video, vp
+from video_zoo import NAMES, exact_names, pictures, read, truth, video, vp
 
 # Off every clip's grid of times, so that the rule alone decides. Exact hits have their own tests.
 INSTANTS = st.integers(0, 1000).map(lambda n: (n / 1000) ** 2)
@@ -17,10 +17,10 @@ NUDGE = math.pi / 3000
 
 
 @functools.cache
-def whole(name, device):
+def whole(name):
     truth(video(name))
     [[about]] = vp.Pipeline(vp.ops.video.probe(video(name)))
-    return read(video(name), device), about.props["duration"]
+    return read(video(name)), about.props["duration"]
 
 
 def slack(name):
@@ -34,9 +34,9 @@ def spread(room, count):
     return [math.floor(Fraction(k * room, count - 1) + Fraction(1, 2)) for k in range(count)]
 
 
-def pick(name, device, start=0, end=math.inf, limit=None, **rule):
+def pick(name, start=0, end=math.inf, limit=None, **rule):
     """The rules of docs/video.md, applied to all of the frames."""
-    frames, duration = whole(name, device)
+    frames, duration = whole(name)
     starts = [frame.time - slack(name) for frame in frames]
 
     def on_display(time):
@@ -93,38 +93,46 @@ def rules(draw, frames, duration):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_fixed_samples(name, device):
+def test_fixed_samples(name):
     """The last and first frames of groups of pictures, where readers lose frames."""
-    frames, _ = whole(name, device)
+    frames, _ = whole(name)
     keys = [index for index, key in enumerate(truth(video(name)).key) if key]
     edges = sorted({key + step for key in keys[-2:] for step in (-2, 1)} & set(range(len(frames))))
     for rule in [{"fps": 1.7}, {"keyframes": True}, {"indices": [*edges, -1]}]:
-        assert read(video(name), device, **rule) == pick(name, device, **rule), rule
+        assert read(video(name), **rule) == pick(name, **rule), rule
 
 
 @settings(max_examples=600, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
 def test_any_sample_of_any_file(data):
     name = data.draw(st.sampled_from(NAMES) | st.sampled_from([n for n in NAMES if "long" in n]))
-    frames, duration = whole(name, "cpu")
+    frames, duration = whole(name)
     rule = data.draw(rules(len(frames), duration))
     threads = data.draw(st.sampled_from([1, 2, 8]))
-    assert read(video(name), "cpu", threads, **rule) == pick(name, "cpu", **rule)
+    assert read(video(name), "cpu", threads, **rule) == pick(name, **rule)
 
 
 @pytest.mark.gpu
-@settings(max_examples=12, suppress_health_check=list(HealthCheck))
-@given(rule=rules(4, 1.0).filter(lambda rule: "times" not in rule))
-def test_any_sample_on_cuda(rule):
-    names = [name for name in NAMES if name.startswith(("h264", "hevc", "vp9", "mixture"))]
-    names = [name for name in names if len(truth(video(name)).md5) >= 4]
-    expected = [frame for name in names for frame in pick(name, "cpu", **rule)]
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"fps": 1.7},
+        {"keyframes": True},
+        {"stride": 13},
+        {"stride": 11, "start": 0.41},
+        {"indices": [3, -2]},
+        {"clip": 3, "stride": 2, "count": 4},
+    ],
+)
+def test_samples_on_cuda(rule):
+    names = [name for name in exact_names() if len(truth(video(name)).md5) >= 4]
+    expected = [frame for name in names for frame in pick(name, **rule)]
     assert read([video(name) for name in names], "cuda", **rule) == expected
 
 
 @pytest.mark.parametrize("name", ["h264_long_cut.mp4", "hevc_long_cut.mp4"])
 def test_every_frame_can_be_reached_alone(name):
-    for frame in whole(name, "cpu")[0][90:130]:
+    for frame in whole(name)[0][90:130]:
         assert read(video(name), indices=[frame.index]) == [frame]
         assert read(video(name), times=[frame.time]) == [frame]
 

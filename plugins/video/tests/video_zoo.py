@@ -219,29 +219,47 @@ class Truth(NamedTuple):
 
 
 def ask_ffmpeg(path, stream, out):
-    fields = "stream:frame=key_frame,best_effort_timestamp"
+    fields = "stream:format=format_name:frame=key_frame,best_effort_timestamp"
     probe = ["ffprobe", "-v", "quiet", "-select_streams", stream, "-of", "json"]
     found = json.loads(tool(*probe, "-show_entries", fields, path))
     every_frame = ["-fps_mode", "passthrough", "-autoscale", 0, "-f", "framemd5", "-"]
     sums = ffmpeg("-flags", "unaligned", "-i", path, "-map", f"0:{stream}", *every_frame)
     md5 = [line.split()[-1] for line in sums.splitlines() if not line.startswith("#")]
     frames = [(frame["key_frame"], frame.get("best_effort_timestamp")) for frame in found["frames"]]
-    out.write_text(json.dumps([found["streams"][0], md5, frames]))
+    out.write_text(json.dumps([found["streams"][0] | found["format"], md5, frames]))
 
 
 @functools.cache
-def decoders():
-    lines = map(str.split, tool("ffmpeg", "-v", "quiet", "-codecs").splitlines())
+def built_in(what):
+    """The names of the "codecs" or "formats" that this machine's FFmpeg can read."""
+    lines = map(str.split, tool("ffmpeg", "-v", "quiet", f"-{what}").splitlines())
     return {words[1] for words in lines if len(words) > 1 and words[0].startswith("D")}
 
 
 @functools.cache
-def truth(path, stream="v:0"):
+def account(path, stream="v:0"):
     content = hashlib.md5(path.read_bytes()).hexdigest()
-    record = cached(f"{path.name}.json", (content, stream), lambda f: ask_ffmpeg(path, stream, f))
-    about, md5, frames = json.loads(record.read_text())
-    if about["codec_name"] not in decoders():
-        pytest.skip(f"this FFmpeg has no decoder for {about['codec_name']}")
+    record = cached(f"{path.name}.{stream[-1]}.json", content, lambda f: ask_ffmpeg(path, stream, f))
+    return json.loads(record.read_text())
+
+
+def readable(path):
+    about = account(path)[0]
+    container = about["format_name"].replace("image2", "jpeg_pipe")
+    return about["codec_name"] in built_in("codecs") and container in built_in("formats")
+
+
+def exact_names():
+    """The files whose pixels are the same from any decoder, NVDEC included."""
+    names = [name for name in NAMES if name.startswith(("h264", "hevc", "vp", "mixture"))]
+    return [name for name in names if readable(video(name))]
+
+
+@functools.cache
+def truth(path, stream="v:0"):
+    if not readable(path):
+        pytest.skip(f"this FFmpeg cannot read {path.name}")
+    about, md5, frames = account(path, stream)
     stamps = [stamp for _, stamp in frames]
     times = None
     if None not in stamps and stamps == sorted(set(stamps)):
