@@ -13,7 +13,7 @@ struct cpu_decoder {
 // every frame carries a count of the rows that were really decoded.
 typedef struct row_count {
     atomic_int rows;
-    atomic_int bottom;
+    atomic_bool band_kinds[2]; // without deblocking and with it, which reports rows later
 } row_count;
 
 static int get_counted_buffer(AVCodecContext *context, AVFrame *picture, int flags) {
@@ -30,8 +30,8 @@ static void count_rows(AVCodecContext *context, const AVFrame *picture,
         return;
     row_count *count = (row_count *)picture->opaque_ref->data;
     count->rows += height;
-    if (y + height > count->bottom)
-        count->bottom = y + height;
+    if (y > 0)
+        count->band_kinds[y % 16 != 0] = true;
 }
 
 static bool interlaced(const AVFrame *picture) {
@@ -43,8 +43,6 @@ static bool interlaced(const AVFrame *picture) {
 }
 
 static bool is_clean(const AVCodecContext *context, const AVFrame *picture) {
-    // Slices that differ in their deblocking report bands that are a little apart.
-    enum { ROW_SLACK = 40 };
     bool marked = picture->flags & AV_FRAME_FLAG_CORRUPT; // as all that it would have dropped are
     if (picture->decode_error_flags || (marked && !(context->flags2 & AV_CODEC_FLAG2_SHOW_ALL)))
         return false;
@@ -53,7 +51,8 @@ static bool is_clean(const AVCodecContext *context, const AVFrame *picture) {
     const row_count *count = (const row_count *)picture->opaque_ref->data;
     if (count->rows == 0 && interlaced(picture))
         return true; // a field without its twin
-    return count->bottom >= picture->height && count->rows + ROW_SLACK >= picture->height;
+    // Bands of the two kinds overlap or leave gaps.
+    return count->rows == picture->height || (count->band_kinds[0] && count->band_kinds[1]);
 }
 
 static vp_status make_context(const track *t, AVCodecContext **out, vp_error *err) {

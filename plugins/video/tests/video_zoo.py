@@ -66,6 +66,7 @@ ZOO = {
     "h264_intra.mp4": Encode(h264(gop=1), frames=8),
     "h264_refresh.mp4": Encode(h264(b=0, more=":intra-refresh=1")),
     "h264_slices.mp4": Encode(h264(more=":slices=3")),
+    "h264_no_deblock.mp4": Encode(h264(more=":no-deblock=1"), size="160x150", frames=10),
     "h264_interlaced.ts": Encode(h264(is_open=True, more=":tff=1"), size="160x160"),
     "h264_long.mp4": Encode(h264(is_open=True), size="64x48", frames=400, rate="30000/1001"),
     "h264_long_cut.mp4": Remux("h264_long.mp4", before="-ss 0.7"),
@@ -239,7 +240,9 @@ def built_in(what):
 @functools.cache
 def account(path, stream="v:0"):
     content = hashlib.md5(path.read_bytes()).hexdigest()
-    record = cached(f"{path.name}.{stream[-1]}.json", content, lambda f: ask_ffmpeg(path, stream, f))
+    record = cached(
+        f"{path.name}.{stream[-1]}.json", content, lambda f: ask_ffmpeg(path, stream, f)
+    )
     return json.loads(record.read_text())
 
 
