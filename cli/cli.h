@@ -28,6 +28,10 @@ void cli_say(const char *format, ...) VP_PRINTF(1);
 // The same, and returns `status`.
 int cli_fail(int status, const char *format, ...) VP_PRINTF(2);
 
+static inline int cli_status_of(const vp_error *err) {
+    return err->code == VP_ERR_USAGE ? CLI_USAGE : CLI_FAILED;
+}
+
 // Prints a library error, and returns the exit status that it calls for.
 int cli_report(const vp_error *err);
 

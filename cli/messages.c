@@ -71,7 +71,7 @@ int cli_fail(int status, const char *format, ...) {
 int cli_report(const vp_error *err) {
     if (cli_interrupted())
         return CLI_FAILED; // the error is its consequence, and main names the signal
-    return cli_fail(err->code == VP_ERR_USAGE ? CLI_USAGE : CLI_FAILED, "%s", err->message);
+    return cli_fail(cli_status_of(err), "%s", err->message);
 }
 
 static void keep_note(const char *message) {

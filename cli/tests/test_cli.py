@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import os
 import pty
 import re
@@ -47,6 +48,7 @@ def run(cli, line, **options):
         ("video.read a.y4m text.mp4", 1, ["text.mp4"]),
         ("video.read 'line\nbreak\033[2J.mp4'", 1, ["break"]),
         ("video.read", 2, ["no video"]),
+        ("a.y4m fps=1", 2, ["put video.read before"]),
         ("video.raed a.y4m", 2, ["video.raed", "video.read"]),
         ("vidoe.read a.y4m", 2, ["vidoe", "video"]),
         ("video.read a.y4m fsp=1", 2, ["fsp", "fps"]),
@@ -68,6 +70,7 @@ def run(cli, line, **options):
         ("video.read a.y4m ! io.write_raw none/x", 1, ["none/x", "folder"]),
         ("video.read a.y4m ! io.write_raw .", 1, ["directory"]),
         ("video.read a.y4m ! io.write_raw /dev/full", 1, ["/dev/full", "No space left"]),
+        ("video.read a.y4m ! io.write_raw x ! io.write_table /dev/full", 1, ["No space left"]),
         ("video.read a.y4m ! io.write_raw ./a.y4m", 2, ["both an input and an output"]),
         ("video.read a.y4m ! io.write_raw ./out.npy", 2, ["two writers"]),
         ("video.read a.y4m ! io.write_raw x rows=2", 2, ["{part}"]),
@@ -186,6 +189,54 @@ def test_any_name_can_follow_two_dashes(cli, y4m, name):
     y4m(name, [7])
     cli("run", "video.read", "--", name, "!", "io.write_npy", "out.npy", "--device", "cpu")
     assert np.load("out.npy")[:, 0, 0].tolist() == [7]
+
+
+JOB = "video.read a.y4m fps=5 ! image.resize size=8 ! io.write_npy out.npy"
+
+
+def test_a_saved_pipeline_gives_the_same_result(cli):
+    run(cli, f"--save job.json {JOB}")
+    expected = Path("out.npy").read_bytes()
+    saved = Path("job.json").read_text()
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        Path("out.npy").unlink()
+        Path("job.json").write_text(saved, encoding=encoding, newline="\r\n")
+        run(cli, "job.json")
+        assert Path("out.npy").read_bytes() == expected
+
+
+def test_a_saved_pipeline_that_cannot_run(cli):
+    assert "'none.json': No such file" in run(cli, "none.json", status=1).stderr
+    Path("job.json").write_text('{\n"vp": 1,\n]')
+    assert "'job.json': line 3" in run(cli, "job.json", status=None).stderr
+    fed = {"vp_pipeline": 1, "nodes": [{"id": "x", "input": "x"}], "outputs": {"y": "x"}}
+    Path("job.json").write_text(json.dumps(fed))
+    assert "only a C or Python host can feed" in run(cli, "job.json", status=2).stderr
+
+
+def test_a_dry_run_shows_the_plan_and_touches_nothing(cli):
+    before = snapshot()
+    plan = run(cli, f"--dry-run --resume progress {JOB}").stdout
+    assert re.search(r"video\.read.*image\.resize.*io\.write_npy", plan, re.DOTALL)
+    assert run(cli, f"--graphviz {JOB}").stdout.startswith("digraph")
+    assert snapshot() == before
+
+
+def test_stats_count_each_operators_items(cli):
+    said = run(cli, f"--stats {JOB}").stderr
+    counts = re.findall(r"^(\S+) +cpu +\d+ +(\d+)", said, re.MULTILINE)
+    assert counts == [("video.read", "10"), ("image.resize", "10"), ("io.write_npy", "10")]
+
+
+def test_a_trace_names_the_operators_and_never_replaces_an_input(cli):
+    run(cli, f"--trace trace.json {JOB}")
+    trace = json.loads(Path("trace.json").read_text())
+    names = " ".join(event["name"] for event in trace)
+    assert "image.resize" in names
+    before = snapshot()
+    for option in ("--trace", "--save"):
+        assert "both an input" in run(cli, f"{option} ./a.y4m {JOB}", status=2).stderr
+    assert snapshot() == before
 
 
 def test_every_command_has_help_with_examples(cli):
