@@ -21,8 +21,8 @@ VP_PLUGIN(.name = "io", .version = VP_VERSION,
           .help = "Writes items to files, which get their names only when complete.",
           .needs = (const char *const[]){VP_EXT_RESUME, NULL},
           .operators = VP_OPERATORS(
-              WRITER("write_npy", npy_format, 0, "Stacks items of one shape into a NumPy file."),
+              WRITER("write_npy", npy_format, 0, "Stacks items of one shape into a NumPy file"),
               WRITER("write_raw", raw_format, 0,
-                     "Writes the items' data, and a picture's planes, back to back."),
+                     "Writes the items' data, and a picture's planes, back to back"),
               WRITER("write_table", table_format, VP_PORT_NO_DATA,
-                     "Writes a CSV file with a row of properties for each item.")));
+                     "Writes a CSV file with a row of properties for each item")));
