@@ -108,7 +108,7 @@ def test_finished_inputs_are_not_read_again(cli, y4m):
     broken = sorted(Path("in").iterdir())
     for path in broken[3:]:
         y4m(path, [1])
-    cli(*job("inputs", read=""), status=1)
+    cli(*job("inputs", read=""), "--batch-size=1", status=1)
     finished = results()
     assert len(finished) == 4
 

@@ -12,6 +12,7 @@ namespace {
 constexpr int SEGMENTS = 4;
 const vp_api *api;
 int64_t first_made;
+int64_t bytes_made;
 int64_t fails_at;
 
 vp_status emit_byte(vp_call *call, char byte) {
@@ -22,18 +23,20 @@ vp_status emit_byte(vp_call *call, char byte) {
     return VP_OK;
 }
 
-// Segments "aa", "bb", "cc" and "dd"; the one that fails gives only its first byte.
+// Segments "aa", "bb", "cc" and "dd", a byte for each call. The one that fails stops halfway.
 vp_status make_letters(vp_call *call, const vp_args *args) {
     auto *resume = static_cast<const vp_ext_resume *>(api->extension(VP_EXT_RESUME));
     first_made = resume->first_segment(args->op);
-    for (int64_t segment = first_made; segment < SEGMENTS; segment++) {
-        VP_TRY(emit_byte(call, 'a' + segment));
-        if (segment == fails_at)
-            return api->fail(call, VP_ERR_IO, "the network is down");
-        VP_TRY(emit_byte(call, 'a' + segment));
+    int64_t segment = first_made + bytes_made / 2;
+    bool is_second = bytes_made++ % 2;
+    if (segment >= SEGMENTS)
+        return VP_OK;
+    if (is_second && segment == fails_at)
+        return api->fail(call, VP_ERR_IO, "the network is down");
+    VP_TRY(emit_byte(call, 'a' + segment));
+    if (is_second)
         VP_TRY(api->end_segment(call));
-    }
-    return VP_OK;
+    return VP_MORE;
 }
 
 const vp_plugin *letters_entry(const vp_api *table) {
@@ -64,6 +67,7 @@ protected:
     ~Resume() override { vp_runtime_destroy(runtime); }
 
     vp_status run(const char *source, const char *key) {
+        bytes_made = 0;
         std::string parts = at("{part}\n%");
         std::string progress = at("progress");
         std::array words{source, key, "!", "io.write_raw", parts.c_str(), "rows=3"};
