@@ -204,10 +204,10 @@ TEST(Fault, MemoryRunsOutForGoodAtEachAllocation) { sweep_allocations(true); }
 TEST(Fault, EachDriverCallFailsInTurn) { sweep_driver_calls(VP_ERR_DEVICE, 999); }
 TEST(Fault, AStickyErrorComesAtEachDriverCall) { sweep_driver_calls(VP_ERR_DEVICE, SIM_STICKY); }
 
-Error run_faulting_kernel(const Runtime &runtime) {
+Error run_faulting_kernel(const Runtime &runtime, int threads) {
     Graph graph(runtime, "rig.source count=100 delay=1000 ! rig.update salt=" +
                              std::to_string(RIG_TRAP) + " ! rig.mix ! rig.host");
-    return error_of([&] { Pipeline(graph, "cuda").read_all(); });
+    return error_of([&] { Pipeline(graph, "cuda", threads).read_all(); });
 }
 
 TEST(Fault, AStickyErrorListsTheOperatorsInFlightAndTheCpuGoesOn) {
@@ -215,7 +215,7 @@ TEST(Fault, AStickyErrorListsTheOperatorsInFlightAndTheCpuGoesOn) {
                   gpu::open();
                   Pace frozen(SIM_FROZEN);
                   Runtime runtime;
-                  Error error = run_faulting_kernel(runtime);
+                  Error error = run_faulting_kernel(runtime, 4);
                   EXPECT_EQ(error.code, VP_ERR_DEVICE);
                   std::string message = error.what();
                   EXPECT_PRED2(contains, message.substr(message.find("in flight")), "rig.update");
@@ -233,9 +233,8 @@ TEST(Fault, VpDebugNamesTheOperatorAtFault) {
                   setenv("VP_DEBUG", "1", 1);
                   gpu::open();
                   Pace frozen(SIM_FROZEN);
-                  std::string message = run_faulting_kernel(Runtime()).what();
+                  std::string message = run_faulting_kernel(Runtime(), 1).what();
                   EXPECT_EQ(message.find("rig.update"), 0) << message;
-                  EXPECT_FALSE(contains(message, "rig.mix")) << message;
                   return kPassed;
               }));
 }

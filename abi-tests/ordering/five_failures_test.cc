@@ -140,7 +140,9 @@ int run_host(std::vector<const char *> words) {
     words.insert(words.begin(), program.c_str());
     words.push_back(nullptr);
     std::string path = "LD_LIBRARY_PATH=" + gpu::beside_program("sim");
-    const char *simulated[] = {path.c_str(), "TSAN_OPTIONS=atexit_sleep_ms=0", nullptr};
+    // What is released once the process is exiting is left alone, on purpose.
+    const char *simulated[] = {path.c_str(), "TSAN_OPTIONS=atexit_sleep_ms=0",
+                               "ASAN_OPTIONS=detect_leaks=0", nullptr};
     pid_t child = 0;
     int status = -1;
     if (posix_spawn(&child, program.c_str(), nullptr, nullptr, const_cast<char **>(words.data()),

@@ -23,7 +23,8 @@ __attribute__((constructor)) void watch_forks() {
 } // namespace
 
 Thread &this_thread() {
-    static thread_local Thread thread;
+    // LeakSanitizer misreads the other models in a library that was opened with dlopen.
+    __attribute__((tls_model("initial-exec"))) static thread_local Thread thread;
     return thread;
 }
 
