@@ -1,7 +1,7 @@
 // The other direction: vp orders no more than it must.
 #include "fixture.h"
 
-#include <set>
+#include <thread>
 
 namespace {
 
@@ -87,6 +87,28 @@ TEST_F(Economy, AHostAccessWaitsOnlyForTheWorkOnItsBuffer) {
     Item reader = mix({x}, b);
     MUST(vp_item_take, x.get(), VP_READ, VP_NO_STREAM);
     EXPECT_EQ(gpu::stats().queued, 2) << "neither y's writer nor x's other reader";
+}
+
+TEST_F(Economy, AThreadThatWaitsForTheDeviceHoldsNobodyUp) {
+    Runtime runtime;
+    Stream stream;
+    Op op(runtime, "rig.mix", kCuda);
+    Item x = runtime.create(kLength, kCuda);
+    Pipeline needs_the_device(Graph(runtime, "x ! rig.mix ! rig.host"), "cuda");
+    sim->pace(SIM_STOPPED);
+    fill(x, 0, stream);
+    needs_the_device.feed(x, stream);
+    std::thread reader([&] { EXPECT_EQ(read(x), source_item(0)); });
+    while (gpu::stats().blocked < 2)
+        std::this_thread::yield();
+
+    Item y = op({op({x}, stream)});
+    EXPECT_EQ(Pipeline(Graph(runtime, "rig.source"), "cuda").pull().size(), 4);
+    vp_batch *batch = nullptr;
+    EXPECT_EQ(vp_pipeline_pull(needs_the_device, 1, stream, &batch, nullptr), VP_ERR_TIMEOUT);
+    runtime.collect(VP_COLLECT_TRIM);
+    sim->pace(SIM_RANDOM);
+    reader.join();
 }
 
 TEST_F(Economy, AChainOnVpsOwnStreamRecordsNoEvent) {

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <malloc.h>
-#include <set>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <thread>

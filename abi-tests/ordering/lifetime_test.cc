@@ -225,9 +225,11 @@ TEST_F(Lifetime, ManyHostThreadsShareARuntimeAnOperatorAndAnItem) {
         Memory result(kLength);
         for (int round = 0; round < 100; round++) {
             Stream stream;
+            // NOLINTNEXTLINE(performance-no-int-to-ptr): 2 is each thread's default stream
+            const vp_stream streams[] = {stream, VP_NO_STREAM, reinterpret_cast<vp_stream>(2)};
             Item mine = runtime.create(kLength, kCuda);
             fill(mine, salt, stream);
-            Item joined = join({shared, mine}, round % 2 ? vp_stream(stream) : VP_NO_STREAM);
+            Item joined = join({shared, mine}, streams[round % 3]);
             consume(joined, result.data, stream, 10);
             joined.reset();
             ASSERT_EQ(stream.download(result.data, kLength),

@@ -3,6 +3,9 @@
 #include "fixture.h"
 #include "random.h"
 
+#include <deque>
+#include <set>
+
 namespace {
 
 // A link, and the items that should pass along it.
@@ -18,10 +21,10 @@ public:
             " count=" + std::to_string(count) + " segment=" + std::to_string(segment);
         flows.push_back(
             {is_fed ? graph.input("x") : add("source" + shape, {}), source_items(count)});
-        for (int nodes = 1 + dice.below(7); nodes > 0; nodes--)
-            flows.push_back(random_node());
+        for (int steps = 1 + dice.below(7); steps > 0; steps--)
+            dice.one_in(6) ? add_chain() : add_any();
         outputs.push_back(flows.back());
-        if (dice.one_in(4))
+        if (!drops_rows && dice.one_in(4))
             outputs[0] = {add("sum", {outputs[0].link}), sum(outputs[0].items, segment)};
         else
             while (dice.one_in(2))
@@ -35,35 +38,41 @@ public:
         std::string device = dice.one_in(8) ? "cpu" : "cuda:" + std::to_string(ordinal);
         int threads = 1 + dice.below(4);
         int batch_size = 1 + dice.below(6);
-        description += device + ", " + std::to_string(threads) + " threads, batches of " +
-                       std::to_string(batch_size);
-        SCOPED_TRACE(description);
-        Pipeline pipeline(graph, device.c_str(), threads, batch_size);
-        if (is_fed)
-            feed(pipeline, ordinal);
-        size_t row = 0;
-        for (std::vector<Items> batch; !(batch = pipeline.pull_all()).empty(); batch.clear()) {
-            for (size_t i = 0; i < batch[0].size(); i++, row++)
-                for (size_t output = 0; output < outputs.size(); output++)
-                    consume(batch[output][i], outputs[output].items.at(row));
+        SCOPED_TRACE(description + device + ", " + std::to_string(threads) +
+                     " threads, batches of " + std::to_string(batch_size));
+        Pipeline pipeline(graph, device.c_str(), threads, batch_size,
+                          drops_rows ? VP_PIPELINE_SKIP_FAILED : 0);
+        for (int epochs = is_fed ? 1 + dice.below(3) : 1; epochs > 0; epochs--) {
+            if (is_fed)
+                feed(pipeline, ordinal);
+            check_epoch(pipeline);
         }
-        EXPECT_EQ(row, outputs[0].items.size());
     }
 
 private:
     const Flow &any_flow() { return flows[dice.below(flows.size())]; }
 
     vp_link add(const std::string &text, const std::vector<vp_link> &inputs) {
-        vp_link link = graph.add("rig." + text + (dice.one_in(2) ? " delay=60" : ""), inputs);
-        description += std::to_string(link) + " = " + text + testing::PrintToString(inputs) + "; ";
-        return link;
+        std::string attrs = dice.one_in(2) ? " delay=60" : "";
+        description += std::to_string(flows.size()) + " = " + text + testing::PrintToString(inputs);
+        if (drops_rows && !inputs.empty() && dice.one_in(3))
+            attrs += reject(dice.below(count)).attr();
+        description += "; ";
+        return graph.add("rig." + text + attrs, inputs);
     }
 
-    Flow random_node() {
-        const char *const names[] = {"mix", "host", "later", "update", "update", "join", "window"};
-        const std::string name = names[dice.below(std::size(names))];
-        const Flow &a = dice.one_in(2) ? flows.back() : any_flow();
-        const Flow &b = any_flow();
+    const Hook &reject(int index) {
+        description += " rejects " + std::to_string(index);
+        rejected.insert(index);
+        return hooks.emplace_back([index](const rig_event &event) {
+            if (event.stage != RIG_RUN || event.index != index)
+                return VP_OK;
+            event.api->reject(event.call, event.row, "bad");
+            return VP_MORE;
+        });
+    }
+
+    void add_node(const std::string &name, const Flow &a, const Flow &b) {
         std::vector<vp_link> inputs = {a.link, b.link};
         inputs.resize(name == "join" ? 2 : 1);
         Flow flow = {add(name, inputs)};
@@ -77,7 +86,36 @@ private:
             else
                 flow.items.push_back(mix(a.items[i]));
         }
-        return flow;
+        flows.push_back(flow);
+    }
+
+    void add_any() {
+        // A window's neighbours depend on where rows are dropped, which is not modelled here.
+        const char *const names[] = {"mix", "host", "later", "update", "update", "join", "window"};
+        const char *name = names[dice.below(std::size(names) - drops_rows)];
+        const Flow &a = dice.one_in(2) ? flows.back() : any_flow();
+        add_node(name, a, any_flow());
+    }
+
+    // Long enough for the runtime to run it as one task, and to replay its launches.
+    void add_chain() {
+        for (int nodes = 4 + dice.below(3); nodes > 0; nodes--)
+            add_node(dice.one_in(3) ? "update" : "mix", flows.back(), flows.back());
+    }
+
+    void check_epoch(const Pipeline &pipeline) {
+        std::deque<int> rows;
+        for (int row = 0; row < int(outputs[0].items.size()); row++)
+            if (!rejected.count(row))
+                rows.push_back(row);
+        for (std::vector<Items> batch; !(batch = pipeline.pull_all()).empty(); batch.clear()) {
+            for (size_t i = 0; i < batch[0].size(); i++) {
+                for (size_t output = 0; output < outputs.size(); output++)
+                    consume(batch[output][i], outputs[output].items[rows.at(0)]);
+                rows.pop_front();
+            }
+        }
+        EXPECT_EQ(rows.size(), 0);
     }
 
     // In one feed. What is not borrowed is overwritten straight afterwards.
@@ -91,6 +129,8 @@ private:
                                        : runtime.create(kLength, VP_CUDA(ordinal)));
             if (!is_on_host)
                 fill(items[i], i, stream, 30);
+            vp_value index = vp_int("index", i);
+            MUST(vp_item_set_prop, items[i].get(), &index);
             pointers.push_back(items[i].get());
         }
         bool borrows = dice.one_in(2);
@@ -124,9 +164,12 @@ private:
     Graph graph;
     Dice dice;
     bool is_fed = dice.one_in(3);
+    bool drops_rows = dice.one_in(4);
     int count = 1 + dice.below(24);
     int segment = is_fed ? count : 1 + dice.below(12);
     std::vector<Flow> flows, outputs;
+    std::deque<Hook> hooks;
+    std::set<int> rejected;
     std::string description;
 };
 
@@ -141,6 +184,23 @@ TEST_F(RandomPipelines, GiveWhatOneStepAtATimeGives) {
         EXPECT_NO_THROW(RandomGraph(runtime, seed).run());
         ASSERT_FALSE(HasFailure() || gpu::stats().reports) << "seed " << seed;
     }
+}
+
+// Whether a graph fits depends on the schedule. If it does not, that must be an error.
+TEST_F(RandomPipelines, UnderATightCapAreRightOrSaySo) {
+    Seeds seeds;
+    int fitted = 0;
+    for (int seed = seeds.first; seed < seeds.first + seeds.count / 200 + 5; seed++) {
+        if (sim)
+            sim->reset(seed);
+        int64_t cap = (20 + seed % 40) * kLength * sizeof(uint32_t);
+        Runtime runtime({.host_cap = cap, .device_cap = cap});
+        Error error = error_of([&] { RandomGraph(runtime, seed).run(); });
+        EXPECT_TRUE(error.code == VP_OK || contains(error.what(), "the cap")) << error.what();
+        ASSERT_FALSE(HasFailure() || gpu::stats().reports) << "seed " << seed;
+        fitted += error.code == VP_OK;
+    }
+    EXPECT_GT(fitted, 0);
 }
 
 } // namespace

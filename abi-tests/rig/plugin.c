@@ -304,7 +304,7 @@ static void destroy(vp_call *call, const vp_args *args) {
     VP_PORT(.name = (label), .kinds = VP_TENSOR, .dtype = VP_U32, __VA_ARGS__)
 #define RIG_OPERATOR(label, ...)                                                                   \
     VP_OPERATOR(.name = (label), .help = "A test operator.", .outputs = output, .create = create,  \
-                .commit = commit, .destroy = destroy, __VA_ARGS__)
+                .destroy = destroy, __VA_ARGS__)
 #define ANYWHERE (VP_ON_CPU | VP_ON_CUDA)
 
 static const vp_port *const input[] = {NUMBERS("in", .access = VP_READ), NULL};
@@ -323,7 +323,7 @@ static const vp_attr *const view_attrs[] = {
 
 static const vp_operator *const operators[] = {
     RIG_OPERATOR("source", .flags = VP_OP_EMITS_ANY | VP_OP_SEGMENTS, .attrs = source_attrs,
-                 .devices = ANYWHERE, .run = run_source),
+                 .devices = ANYWHERE, .run = run_source, .commit = commit),
     RIG_OPERATOR("decode", .flags = VP_OP_EMITS_ANY | VP_OP_SEGMENTS, .attrs = source_attrs,
                  .devices = ANYWHERE, .run = run_decode),
     RIG_OPERATOR("view", .flags = VP_OP_CONCURRENT, .inputs = strided, .attrs = view_attrs,
@@ -335,7 +335,8 @@ static const vp_operator *const operators[] = {
                 .create = create, .run = run_mix, .destroy = destroy),
     RIG_OPERATOR("host", .flags = VP_OP_CONCURRENT, .inputs = input, .attrs = attrs,
                  .run = run_mix),
-    RIG_OPERATOR("later", .inputs = input, .attrs = attrs, .devices = ANYWHERE, .run = run_later),
+    RIG_OPERATOR("later", .inputs = input, .attrs = attrs, .devices = ANYWHERE, .run = run_later,
+                 .commit = commit),
     RIG_OPERATOR("update", .flags = VP_OP_CONCURRENT, .inputs = in_place, .attrs = attrs,
                  .devices = ANYWHERE, .run = run_update),
     RIG_OPERATOR("join", .flags = VP_OP_CONCURRENT, .inputs = pair, .attrs = attrs,
@@ -343,7 +344,7 @@ static const vp_operator *const operators[] = {
     RIG_OPERATOR("window", .flags = VP_OP_CONCURRENT, .inputs = input, .attrs = attrs,
                  .devices = ANYWHERE, .window_before = 1, .window_after = 1, .run = run_window),
     RIG_OPERATOR("sum", .flags = VP_OP_EMITS_ANY, .inputs = input, .attrs = attrs,
-                 .devices = ANYWHERE, .run = run_sum, .flush = flush_sum),
+                 .devices = ANYWHERE, .run = run_sum, .flush = flush_sum, .commit = commit),
     NULL};
 
 VP_PLUGIN(.name = "rig", .version = "1", .help = "Operators for the ordering tests.",

@@ -15,7 +15,8 @@
 //   and
 //               the total itself at the end of each segment, where it starts again.
 //
-// Every operator takes `salt`, `delay` (microseconds), `mark` and `hook`.
+// rig.source, rig.later and rig.sum have a commit. Every operator takes `salt`, `delay`
+// (microseconds), `mark` and `hook`.
 #ifndef VP_RIG_PLUGIN_H
 #define VP_RIG_PLUGIN_H
 
