@@ -46,6 +46,7 @@ REMOVALS = {
     "cu.CtxRecordEvent": SUCCEEDS,
     "fence": SUCCEEDS,
     "heap_fence": SUCCEEDS,
+    "heap_fence_now": SUCCEEDS,
     # Context binds, and what keeps them off a host's capture.
     "cu.CtxPushCurrent": SUCCEEDS,
     "cu.CtxPopCurrent": SUCCEEDS,
@@ -134,6 +135,7 @@ def main() -> int:
     mutants = [
         mutant
         for file in sorted((SOURCE / "runtime").rglob("*.[ch]"))
+        if not file.name.startswith("guard")  # VP_DEBUG's, which abi-tests/faulty/ tests
         for mutant in find_mutants(file)
         if not only or only & {mutant.call, mutant.function}
     ]

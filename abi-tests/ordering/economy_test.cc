@@ -161,6 +161,18 @@ TEST_F(Economy, AHostThatGivesBatchesBackCausesNoFence) {
     stream.wait();
 }
 
+TEST_F(Economy, ThePoolFencesQuarantineBeforeItGrows) {
+    Runtime runtime;
+    Stream stream;
+    Item x = runtime.make(source_item(0), kCuda);
+    for (int i = 0; i < 20; i++) {
+        DLManagedTensorVersioned *tensor = nullptr;
+        MUST(vp_dlpack_export, clone(x, kCuda, stream).get(), stream, &tensor);
+        tensor->deleter(tensor);
+        EXPECT_EQ(runtime.memory(kCuda).quarantined, kLength * sizeof(uint32_t));
+    }
+}
+
 TEST_F(Economy, TransfersQueueWithoutWaitingOrTouchingPageableMemory) {
     Runtime runtime;
     Stream stream;

@@ -92,7 +92,11 @@ private:
         MUST(vp_dlpack_import, runtime, theirs, producer, &item);
         Item x = own(item);
         MUST(vp_item_copy, x.get(), runtime.make(source_item(0)).get(), producer);
-        Item y = Op(runtime, "rig.mix", kCuda)({x}, consumer);
+        Op op(runtime, "rig.mix", kCuda);
+        Item crowded = op({x}, producer);
+        for (const Stream &reader : readers)
+            op({crowded}, reader);
+        Item y = op({x}, consumer, crowded);
         Item z = Op(runtime, "rig.join", VP_CUDA(1))({x, y});
         DLManagedTensorVersioned *ours = nullptr;
         MUST(vp_dlpack_export, y.get(), consumer, &ours);
@@ -135,6 +139,7 @@ private:
 
     Memory memory{kLength};
     Stream producer, consumer;
+    Stream readers[4]; // more than a buffer can remember without allocating
     int imported = 0;
     int deleted = 0;
 };
@@ -205,8 +210,13 @@ TEST(Fault, EachDriverCallFailsInTurn) { sweep_driver_calls(VP_ERR_DEVICE, 999);
 TEST(Fault, AStickyErrorComesAtEachDriverCall) { sweep_driver_calls(VP_ERR_DEVICE, SIM_STICKY); }
 
 Error run_faulting_kernel(const Runtime &runtime, int threads) {
-    Graph graph(runtime, "rig.source count=100 delay=1000 ! rig.update salt=" +
-                             std::to_string(RIG_TRAP) + " ! rig.mix ! rig.host");
+    Hook needs_context([](const rig_event &event) {
+        EXPECT_EQ(gpu::current(), 0) << "in stage " << event.stage;
+        return VP_OK;
+    });
+    Graph graph(runtime,
+                "rig.source count=100 delay=1000 ! rig.update salt=" + std::to_string(RIG_TRAP) +
+                    " ! rig.mix" + needs_context.attr() + " ! rig.host");
     return error_of([&] { Pipeline(graph, "cuda", threads).read_all(); });
 }
 

@@ -89,6 +89,55 @@ TEST_F(Lifetime, ACallIsInStreamOrderEvenIfAnotherThreadFinishesIt) {
     }
 }
 
+TEST_F(Lifetime, WhatWasFedWithNoStreamMayBeOverwrittenOnAny) {
+    Memory memory(kLength);
+    Stream producer, other;
+    Runtime runtime;
+    Pace frozen(SIM_FROZEN);
+    Pipeline pipeline(Graph(runtime, "x ! rig.mix"), "cuda");
+    producer.launch({memory.data, nullptr, nullptr, kLength, 1, kSlow});
+    vp_item *item = nullptr;
+    MUST(vp_dlpack_import, runtime, foreign_tensor(memory.data, kLength, kCuda, [] {}), producer,
+         &item);
+    pipeline.feed(own(item));
+    other.launch({memory.data, nullptr, nullptr, kLength, 2});
+    EXPECT_EQ(read(pipeline.pull().at(0)), mix(source_item(1)));
+    other.wait();
+}
+
+TEST_F(Lifetime, APullFencesAndRunsDeletersBothAsItBeginsAndWhileItWaits) {
+    Stream stream;
+    Runtime runtime;
+    uint32_t number = 0;
+    std::atomic<bool> is_deleted{false};
+    DLManagedTensorVersioned *early = nullptr, *late = nullptr, *of_theirs = nullptr;
+    vp_item *theirs = nullptr;
+    MUST(vp_dlpack_import, runtime, foreign_tensor(&number, 1, VP_CPU, [&] { is_deleted = true; }),
+         VP_NO_STREAM, &theirs);
+    MUST(vp_dlpack_export, own(theirs).get(), stream, &of_theirs);
+    MUST(vp_dlpack_export, runtime.create(1, kCuda).get(), stream, &early);
+    MUST(vp_dlpack_export, runtime.create(1, kCuda).get(), stream, &late);
+    Hook waits_for_the_host([&](const rig_event &event) {
+        if (event.stage != RIG_RUN)
+            return VP_OK;
+        std::this_thread::sleep_for(std::chrono::milliseconds(20)); // for the pull to begin
+        late->deleter(late);
+        of_theirs->deleter(of_theirs);
+        while ((!is_deleted || runtime.memory(kCuda).quarantined) &&
+               !event.api->cancelled(event.args->op))
+            std::this_thread::yield();
+        return VP_OK;
+    });
+    Pipeline pipeline(Graph(runtime, "x ! rig.host" + waits_for_the_host.attr()), "cpu");
+    vp_batch *batch = nullptr;
+    early->deleter(early);
+    EXPECT_EQ(vp_pipeline_pull(pipeline, 0, stream, &batch, nullptr), VP_ERR_TIMEOUT);
+    EXPECT_EQ(runtime.memory(kCuda).quarantined, 0);
+    pipeline.feed(runtime.make({1}));
+    EXPECT_EQ(vp_pipeline_pull(pipeline, 20000, stream, &batch, nullptr), VP_OK);
+    vp_batch_release(batch);
+}
+
 TEST_F(Lifetime, ADeleterMayCallVpAndNeverRunsFromOurs) {
     Memory memory(kLength);
     Stream stream;

@@ -168,16 +168,11 @@ void lane_blame(const lane *l, suspect *who) {
 }
 
 vp_status fence(device *dev, point *out, vp_error *err) {
-    binding b;
-    VP_TRY(device_bind(dev, &b, err));
     latch_lock(&table_lock);
     queue *q = queues[dev->id - 1][FENCE_SLOT];
     vp_status status = q ? VP_OK : make_queue(dev, FENCE_SLOT, &q, err);
     latch_unlock(&table_lock);
-    if (status == VP_OK)
-        status = stamp_now(q, VP_NO_STREAM, out, err);
-    device_unbind(&b);
-    return status;
+    return status == VP_OK ? stamp_now(q, VP_NO_STREAM, out, err) : status;
 }
 
 vp_status lane_lease(device *dev, lane *out, vp_error *err) {

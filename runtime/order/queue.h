@@ -38,7 +38,7 @@ vp_status lane_wait(const lane *l, point p, vp_error *err);
 // Notes that an operator's work reaches to the lane's next stamp.
 void lane_blame(const lane *l, suspect *who);
 
-// A point behind the work on every stream of the device's context.
+// A point behind the work on every stream of the device's context, which must be bound.
 vp_status fence(device *dev, point *out, vp_error *err);
 
 // Whether work on `q`, which may be NULL for the host, follows the point as far as is known
