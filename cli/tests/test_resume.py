@@ -154,6 +154,7 @@ def test_two_runs_cannot_share_a_progress_file(cli):
 def test_a_progress_file_saved_by_a_windows_editor(cli):
     cli(*job())
     before = {path: path.stat().st_ino for path in results()}
-    Path("progress").write_text(Path("progress").read_text(), encoding="utf-8-sig", newline="\r\n")
+    edited = Path("progress").read_text() + "\n"
+    Path("progress").write_text(edited, encoding="utf-8-sig", newline="\r\n")
     cli(*job())
     assert {path: path.stat().st_ino for path in results()} == before

@@ -64,6 +64,8 @@ static void unescape(char *chars) {
 }
 
 static vp_status read_note(journal *j, char *line, int64_t number, vp_error *err) {
+    if (!line[strspn(line, " \r\n")])
+        return VP_OK;
     char *middle;
     char *end;
     long page = strtol(line, &middle, 10);
