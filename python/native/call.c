@@ -74,6 +74,7 @@ static int run(operator_object *self, const arguments *given, int32_t rows, vp_i
     int64_t placed = (int64_t)rows * (self->inputs + (given->out ? self->outputs : 0));
     int32_t device = VP_CPU;
     for (int64_t i = 0; i < placed && device == VP_CPU; i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the caller has set that many
         device = vp_item_view(items[i])->device;
     if (device == VP_CPU && !(self->schema->devices & VP_ON_CPU)) {
         raise_as(VP_ERR_USAGE, "%U expects data on cuda, not on cpu; move it with .to('cuda')",

@@ -85,7 +85,7 @@ static PyObject *graph_add(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&sO!O!", graph_from_python, &graph, &name, &PyDict_Type, &dict,
                           &PyTuple_Type, &tuple))
         return NULL;
-    vp_link inputs[VP_MAX_PORTS], link;
+    vp_link inputs[VP_MAX_PORTS], link = -1;
     int32_t count = 0;
     for (; count < PyTuple_Size(tuple) && count < VP_MAX_PORTS; count++)
         if (!PyArg_Parse(PyTuple_GetItem(tuple, count), "i", &inputs[count]))

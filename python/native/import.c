@@ -37,9 +37,9 @@ static vp_item *borrow(DLManagedTensorVersioned *versioned, DLManagedTensor *leg
     *lent = (loan){.repay.run = repay, .versioned = versioned, .legacy = legacy};
     if (legacy)
         lent->copy = (DLManagedTensorVersioned){.version = {1, 0}, .dl_tensor = legacy->dl_tensor};
-    else if (versioned->version.major == DLPACK_MAJOR_VERSION)
+    else if (versioned && versioned->version.major == DLPACK_MAJOR_VERSION)
         lent->copy = *versioned;
-    else // nothing else may be read, and the runtime refuses it
+    else if (versioned) // nothing else may be read, and the runtime refuses it
         lent->copy.version = versioned->version;
     lent->copy.flags |= flags;
     lent->copy.manager_ctx = lent;

@@ -8,7 +8,8 @@ PyObject *text_to_python(const char *text) {
 }
 
 bool is_text(PyObject *object) {
-    return PyUnicode_Check(object) || PyObject_HasAttrString(object, "__fspath__");
+    return PyUnicode_Check(object) ||
+           (!PyFloat_Check(object) && PyObject_HasAttrString(object, "__fspath__"));
 }
 
 PyObject *text_to_bytes(PyObject *text) {
@@ -56,8 +57,6 @@ static PyObject *plain(PyObject *object, PyObject *keep) {
 static int read_scalar(PyObject *object, PyObject *keep, vp_value *value) {
     if (PyBool_Check(object)) {
         *value = vp_bool(value->name, object == Py_True);
-    } else if (PyFloat_Check(object)) {
-        *value = vp_float(value->name, PyFloat_AsDouble(object));
     } else if (PyLong_Check(object)) {
         int overflow;
         *value = vp_int(value->name, PyLong_AsLongLongAndOverflow(object, &overflow));
@@ -65,7 +64,7 @@ static int read_scalar(PyObject *object, PyObject *keep, vp_value *value) {
             raise_as(VP_ERR_USAGE, "'%s' does not fit in 64 bits", value->name);
     } else if (is_text(object)) {
         return read_text(object, keep, value);
-    } else if (PyType_GetSlot(Py_TYPE(object), Py_nb_float)) { // such as a Fraction
+    } else if (PyType_GetSlot(Py_TYPE(object), Py_nb_float)) { // a float, or a Fraction, say
         *value = vp_float(value->name, PyFloat_AsDouble(object));
     } else {
         return 1;

@@ -55,6 +55,20 @@ def test_any_layout_is_an_ordinary_input(view):
         np.testing.assert_array_equal(result, view * 2, strict=True)
 
 
+@given(views())
+def test_any_layout_reaches_a_writer(tmp_path_factory, view):
+    path = tmp_path_factory.getbasetemp() / "view.npy"
+    vp.ops.io.write_npy(view, path)
+    np.testing.assert_array_equal(np.load(path), view[None], strict=True)
+
+
+def test_a_flipped_and_transposed_picture(device):
+    pixels = np.random.default_rng(1).integers(0, 256, (3, 40, 30), np.uint8).T[::-1, :, ::-1]
+    strided, dense = (vp.from_dlpack(each).to(device) for each in (pixels, pixels.copy()))
+    results = [vp.ops.image.resize(each, 20).numpy() for each in (strided, dense)]
+    np.testing.assert_array_equal(*results)
+
+
 def test_a_misaligned_field_of_records():
     records = np.zeros(5, dtype=[("tag", "u1"), ("value", "f4")])
     records["value"] = range(5)
@@ -183,6 +197,12 @@ def test_signature_and_help_come_from_the_schema():
     assert "Multiplies by a factor." in text
     assert "factor (float): the factor" in text
     assert "one of fast, exact" in probe.echo.__doc__
+
+
+def test_every_operator_describes_itself():
+    plugins = [getattr(vp.ops, name) for name in dir(vp.ops)]
+    for operator in (getattr(plugin, name) for plugin in plugins for name in plugin.__all__):
+        assert operator.__doc__.startswith(f"{operator.name}{inspect.signature(operator)}")
 
 
 def test_completion():

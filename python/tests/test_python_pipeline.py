@@ -341,3 +341,24 @@ def test_a_function_may_close_its_own_pipeline():
             print("closed")
     """
     assert run_child(code).stdout == "closed\n"
+
+
+def test_a_function_that_blocks_holds_up_neither_ctrl_c_nor_dropping_the_pipeline():
+    code = """
+        import os, signal, threading, time, vp
+        inside, go = threading.Event(), threading.Event()
+        pipe = vp.Pipeline(vp.source(iter(lambda: inside.set() or go.wait(), True)), device="cpu")
+        inside.wait()
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        try:
+            pipe.close()
+        except KeyboardInterrupt:
+            print("interrupted")
+        del pipe
+        go.set()
+        while len(os.listdir("/proc/self/task")) > 1:
+            vp.collect()
+            time.sleep(0.01)
+    """
+    assert run_child(code).stdout == "interrupted\n"

@@ -26,7 +26,10 @@ class _Verbatim(str):
 def _parse(text: str, kind: str) -> object:
     if kind == "bool":
         return text.lower() in ("1", "true", "yes", "on")
-    return {"int": int, "float": float, "str": str}[kind](text)
+    try:
+        return {"int": int, "float": float, "str": str}[kind](text)
+    except ValueError:  # a form that only the runtime reads, such as 30000/1001
+        return text
 
 
 def _default(attr: dict[str, Any]) -> object:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import itertools
 import os
+import sys
+import time
 import weakref
+from _thread import get_ident
 
 from vp import _native, _nodes
 from vp._errors import UsageError
@@ -32,6 +35,8 @@ class Running:
 
     def __init__(self, call: Callable[..., Results | None]) -> None:
         self.call = call
+        self.pipeline: Callable[[], object] = object  # a weak reference, once there is one
+        self.callers: set[int] = set()  # the threads that are in it
         # What it has raised, by message, unless the pipeline skips failures.
         self.raised: dict[str, BaseException] | None = None
 
@@ -39,6 +44,11 @@ class Running:
 def run(number: int, items: Results) -> Results | bytes | None:
     """Called on a worker. Gives the results, None when a source ends, or an error's message."""
     running = _running[number]
+    # Holding the pipeline means that whoever drops it never has to wait for the function.
+    pipeline = running.pipeline()
+    if pipeline is None:
+        return b"the pipeline is gone"
+    running.callers.add(get_ident())
     try:
         return running.call(*items)
     except BaseException as error:  # SystemExit too: a worker has no caller to end
@@ -47,6 +57,14 @@ def run(number: int, items: Results) -> Results | bytes | None:
         if running.raised is not None:
             running.raised.setdefault(message, error)
         return message.encode(errors="backslashreplace")
+    finally:
+        running.callers.discard(get_ident())
+
+
+def wait_for(functions: list[Running]) -> None:
+    """Waits until no other thread is in one of them. Ctrl-C ends this wait, unlike the runtime's."""
+    while any(each.callers - {get_ident()} for each in functions) and not sys.is_finalizing():
+        time.sleep(0.001)
 
 
 class _PythonStep(_nodes.Step):
@@ -149,8 +167,6 @@ class Function:
         return f"<vp.Function {self.label}>"
 
     def __reduce__(self) -> Any:
-        import sys
-
         # As a decorator's result it has taken the function's place, and is pickled by that name.
         name = getattr(self, "__qualname__", "")
         if getattr(sys.modules.get(self.__module__), name, None) is self:

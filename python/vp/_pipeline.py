@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 import time
+import weakref
 
-from vp import _native
+from vp import _function, _native
 from vp._errors import Error, StalledError, TimedOutError, UsageError
 from vp._graph import Graph, settings, unnamed
 
@@ -95,6 +96,7 @@ class Pipeline:
         builder = graph._build()
         self._functions = builder.functions
         for function in self._functions:
+            function.pipeline = weakref.ref(self)
             function.raised = None if skip_failed else {}
         self._run = _native.Run(
             builder.graph,
@@ -205,8 +207,11 @@ class Pipeline:
 
     def close(self) -> None:
         """Stops the work and waits for it. Batches stay valid; an unfinished epoch is not kept."""
-        self.failures()
-        self.stats()
+        if self._run.stats():  # not once closed, or in a forked child
+            self.cancel()
+            _function.wait_for(self._functions)
+            self.failures()
+            self.stats()
         self._run.close()
 
     def __enter__(self) -> Self:
