@@ -19,6 +19,8 @@ ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / "build-mutants" / "source"
 BUILD = ROOT / "build-mutants" / "build"
 TESTS = ["ordering_test", "fault_test"]
+# These files serve VP_DEBUG, figures and traces. No result depends on their waits.
+ONLY_OBSERVE = ("guard", "timing")
 
 # What a call of each function becomes.
 SUCCEEDS = "(...) VP_OK"
@@ -35,6 +37,9 @@ REMOVALS = {
     "order_begin": SUCCEEDS,
     "order_sync": SUCCEEDS,
     "item_begin": SUCCEEDS,
+    # Launches that a chain has held back, which must be issued first.
+    "call_catch_up": SUCCEEDS,
+    "recording_issue": SUCCEEDS,
     # Questions that stand in for a wait.
     "cu.EventQuery": SUCCEEDS,
     "observe": SUCCEEDS,
@@ -135,7 +140,7 @@ def main() -> int:
     mutants = [
         mutant
         for file in sorted((SOURCE / "runtime").rglob("*.[ch]"))
-        if not file.name.startswith("guard")  # VP_DEBUG's, which abi-tests/faulty/ tests
+        if not file.name.startswith(ONLY_OBSERVE)
         for mutant in find_mutants(file)
         if not only or only & {mutant.call, mutant.function}
     ]

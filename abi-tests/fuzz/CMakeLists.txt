@@ -1,5 +1,5 @@
 # run.sh links these with libFuzzer, in a build of its own. Other builds only compile them.
-foreach(name description dlpack text)
+foreach(name description dlpack saved text)
     if(VP_FUZZ)
         add_executable(fuzz_${name} ${name}.c)
         target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
@@ -8,3 +8,5 @@ foreach(name description dlpack text)
     endif()
     target_link_libraries(fuzz_${name} PRIVATE vp vp_abi vp_dlpack)
 endforeach()
+target_sources(fuzz_saved PRIVATE graphs.c)
+target_sources(fuzz_text PRIVATE graphs.c)

@@ -10,14 +10,14 @@ seed=${2:-1}
 cmake -S . -B build-fuzz -G Ninja -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug \
     -DCMAKE_C_FLAGS="-O1 -fsanitize=fuzzer-no-link" -DVP_SANITIZE=address,undefined \
     -DVP_FUZZ=ON -DVP_TESTS=OFF -DVP_CUDA=OFF -DVP_PARTS=abi-tests/fuzz >/dev/null
-cmake --build build-fuzz --target fuzz_text fuzz_description fuzz_dlpack
+names=(text saved description dlpack)
+cmake --build build-fuzz --target "${names[@]/#/fuzz_}"
 
-for name in text description dlpack; do
-    options=(-runs="$runs" -seed="$seed" -max_len=512 -timeout=10 -artifact_prefix=build-fuzz/)
-    if [[ -f abi-tests/fuzz/$name.dict ]]; then
-        options+=(-dict="abi-tests/fuzz/$name.dict")
-    fi
-    if ! "build-fuzz/bin/fuzz_$name" "${options[@]}" 2>"build-fuzz/$name.log"; then
+for name in "${names[@]}"; do
+    found=build-fuzz/corpus # emptied, so that a seed always gives the same run
+    rm -rf "$found" && mkdir "$found"
+    if ! "build-fuzz/bin/fuzz_$name" -runs="$runs" -seed="$seed" -max_len=512 -timeout=10 \
+        -artifact_prefix=build-fuzz/ "$found" abi-tests/fuzz/seeds 2>"build-fuzz/$name.log"; then
         tail -n 50 "build-fuzz/$name.log"
         exit 1
     fi

@@ -1,63 +1,9 @@
 // Pipeline text: the input is a command line, split at spaces.
-#include "fuzz.h"
-
-#include <vp_abi/plugin.h>
+#include "graphs.h"
 
 enum { MAX_WORDS = 256 };
-enum { PATHS, COUNT, RATE, FAST, MODE, SIZES, GAINS, TOKEN };
-
-// Whatever the parser lets through must obey the schema.
-static vp_status check_attrs(vp_call *call, const vp_args *args, void **state) {
-    (void)call;
-    (void)state;
-    const vp_value *const *attrs = args->attrs;
-    REQUIRE(attrs[COUNT]->type == VP_INT && attrs[COUNT]->i >= 1 && attrs[COUNT]->i <= 100);
-    REQUIRE(attrs[RATE]->type == VP_UNSET || (attrs[RATE]->f >= 0.5 && attrs[RATE]->f <= 60));
-    REQUIRE(attrs[FAST]->i == 0 || attrs[FAST]->i == 1);
-    REQUIRE(strcmp(attrs[MODE]->s, attrs[MODE]->i ? "skip" : "fail") == 0);
-    REQUIRE(attrs[SIZES]->count <= 2);
-    for (int64_t i = 0; i < attrs[PATHS]->count; i++)
-        REQUIRE(!strchr(((const char *const *)attrs[PATHS]->list)[i], ' '));
-    return VP_OK;
-}
-
-static vp_status run(vp_call *call, const vp_args *args) {
-    (void)call;
-    (void)args;
-    return VP_OK;
-}
-
-static const vp_attr *const every_type[] = {
-    VP_ATTR(.name = "path", .type = VP_STRING | VP_LIST),
-    VP_ATTR(.name = "count", .type = VP_INT, .fallback = "1", .min = 1, .max = 100),
-    VP_ATTR(.name = "rate", .type = VP_FLOAT, .min = 0.5, .max = 60),
-    VP_ATTR(.name = "fast", .type = VP_BOOL, .fallback = "no"),
-    VP_ATTR(.name = "mode", .type = VP_STRING, .fallback = "fail", .choices = "fail,skip"),
-    VP_ATTR(.name = "size", .type = VP_INT | VP_LIST, .max_count = 2),
-    VP_ATTR(.name = "gain", .type = VP_FLOAT | VP_LIST),
-    VP_ATTR(.name = "token", .type = VP_STRING, .flags = VP_ATTR_SECRET),
-    NULL};
-static const vp_port *const one[] = {VP_PORT(.name = "a"), NULL};
-static const vp_port *const two[] = {VP_PORT(.name = "a"), VP_PORT(.name = "b"), NULL};
-
-#define OPERATOR(...) VP_OPERATOR(.flags = VP_OP_EMITS_ANY, .run = run, __VA_ARGS__)
-VP_PLUGIN(.name = "f",
-          .operators = VP_OPERATORS(OPERATOR(.name = "read", .outputs = one, .attrs = every_type,
-                                             .create = check_attrs),
-                                    OPERATOR(.name = "map", .inputs = one, .outputs = one,
-                                             .attrs = every_type, .create = check_attrs),
-                                    OPERATOR(.name = "need", .inputs = one, .outputs = two,
-                                             .attrs = VP_ATTRS(VP_ATTR(.name = "n", .type = VP_INT,
-                                                                       .flags = VP_ATTR_REQUIRED))),
-                                    OPERATOR(.name = "pair", .inputs = two, .outputs = one),
-                                    OPERATOR(.name = "sink", .inputs = one)));
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static vp_runtime *runtime;
-    if (!runtime) {
-        runtime = new_runtime();
-        REQUIRE(vp_plugin_add(runtime, vp_plugin_entry, NULL, NULL) == VP_OK);
-    }
     // Each word is an allocation of its own, so that reading past it shows.
     char *line = strndup((const char *)data, size);
     char *words[MAX_WORDS];
@@ -69,16 +15,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     vp_graph *graph;
     vp_link link = -1;
     vp_error err;
-    REQUIRE(vp_graph_create(runtime, &graph, NULL) == VP_OK);
+    REQUIRE(vp_graph_create(graph_runtime(), &graph, NULL) == VP_OK);
     vp_status status = vp_graph_parse(graph, (const char *const *)words, count, &link, &err);
     while (count > 0)
         free(words[--count]);
-    if (accepted(status, &err)) {
-        vp_pipeline_config config = {.size = sizeof config, .device = "cpu", .threads = 1};
-        vp_pipeline *pipeline;
-        if (accepted(vp_pipeline_create(graph, &config, &pipeline, &err), &err))
-            vp_pipeline_destroy(pipeline);
-    }
+    if (accepted(status, &err))
+        check_graph(graph);
     vp_graph_destroy(graph);
     return 0;
 }

@@ -67,6 +67,7 @@ public:
         Item x = call_directly(runtime);
         feed(runtime, x);
         decode(runtime);
+        replay(runtime);
         runtime.collect(VP_COLLECT_WAIT | VP_COLLECT_TRIM);
     }
 
@@ -121,6 +122,14 @@ private:
         for (Numbers &item : items)
             item = mix(mix(mix(item)));
         expect(Pipeline(graph, "cuda", 2, 2), sum(items, 2));
+    }
+
+    void replay(const Runtime &runtime) {
+        Graph graph(runtime, "rig.source count=4 ! rig.mix ! rig.mix ! rig.mix ! rig.mix");
+        std::vector<Numbers> items = source_items(4);
+        for (Numbers &item : items)
+            item = mix(mix(mix(mix(item))));
+        expect(Pipeline(graph, "cuda", 1, 1), items);
     }
 
     void expect(const Pipeline &pipeline, const std::vector<Numbers> &expected) {

@@ -22,7 +22,7 @@ public:
         flows.push_back(
             {is_fed ? graph.input("x") : add("source" + shape, {}), source_items(count)});
         for (int steps = 1 + dice.below(7); steps > 0; steps--)
-            dice.one_in(6) ? add_chain() : add_any();
+            dice.one_in(4) ? add_chain() : add_any();
         outputs.push_back(flows.back());
         if (!drops_rows && dice.one_in(4))
             outputs[0] = {add("sum", {outputs[0].link}), sum(outputs[0].items, segment)};
@@ -84,7 +84,7 @@ private:
             else if (name == "window")
                 flow.items.push_back(mix(a.items[previous], a.items[next]));
             else
-                flow.items.push_back(mix(a.items[i]));
+                flow.items.push_back(name == "view" ? a.items[i] : mix(a.items[i]));
         }
         flows.push_back(flow);
     }
@@ -99,8 +99,10 @@ private:
 
     // Long enough for the runtime to run it as one task, and to replay its launches.
     void add_chain() {
-        for (int nodes = 4 + dice.below(3); nodes > 0; nodes--)
-            add_node(dice.one_in(3) ? "update" : "mix", flows.back(), flows.back());
+        const char *const others[] = {"update", "async", "async", "view", "view"};
+        for (int nodes = 2 + dice.below(7); nodes > 0; nodes--)
+            add_node(dice.one_in(4) ? others[dice.below(std::size(others))] : "mix", flows.back(),
+                     flows.back());
     }
 
     void check_epoch(const Pipeline &pipeline) {

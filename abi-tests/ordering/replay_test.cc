@@ -11,7 +11,7 @@ constexpr int kSteps = 16;
 std::string chain(int first, int steps, const std::string &more = "") {
     std::string text;
     for (int salt = first; salt < first + steps; salt++)
-        text += " ! rig.step salt=" + std::to_string(salt) + more;
+        text += " ! rig.mix salt=" + std::to_string(salt) + more;
     return text;
 }
 
@@ -113,7 +113,7 @@ TEST_F(Replay, AFailureInMidChainLeavesTheEarlierRowsRight) {
                 ASSERT_EQ(read(item), through(source_item(count++), 10));
     });
     EXPECT_EQ(count, 30);
-    EXPECT_TRUE(contains(error.what(), "rig.step: unlucky")) << error.what();
+    EXPECT_TRUE(contains(error.what(), "rig.mix: unlucky")) << error.what();
 }
 
 } // namespace replay_test

@@ -4,6 +4,7 @@
 #include "sim.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <vp_abi/plugin.h>
 
@@ -20,9 +21,9 @@ typedef struct job {
 
 typedef struct state {
     const void *image;
-    int64_t emitted; // by a source
-    vp_item *total;  // of rig.sum
-    job *jobs;       // of rig.later
+    int64_t emitted;   // by a source
+    vp_item *total;    // of rig.sum
+    job *_Atomic jobs; // of rig.later and rig.async
 } state;
 
 static vp_status notify(vp_call *call, const vp_args *args, rig_stage stage, int32_t row,
@@ -253,12 +254,12 @@ static vp_status run_later(vp_call *call, const vp_args *args) {
     job *work = malloc(sizeof *work);
     if (!work)
         return vp->fail(call, VP_ERR_MEMORY, "out of memory");
-    *work = (job){.call = call, .args = args, .next = self->jobs};
+    *work = (job){.call = call, .args = args};
     if (pthread_create(&work->thread, NULL, finish_later, work) != 0) {
         free(work);
         return vp->fail(call, VP_ERR_MEMORY, "cannot start a thread");
     }
-    self->jobs = work;
+    work->next = atomic_exchange(&self->jobs, work);
     return VP_PENDING;
 }
 
@@ -330,9 +331,8 @@ static const vp_operator *const operators[] = {
                  .devices = ANYWHERE, .run = run_view),
     RIG_OPERATOR("mix", .flags = VP_OP_CONCURRENT, .inputs = input, .attrs = attrs,
                  .devices = ANYWHERE, .run = run_mix),
-    VP_OPERATOR(.name = "step", .help = "A test operator.", .flags = VP_OP_CONCURRENT,
-                .inputs = input, .outputs = output, .attrs = attrs, .devices = ANYWHERE,
-                .create = create, .run = run_mix, .destroy = destroy),
+    RIG_OPERATOR("async", .flags = VP_OP_CONCURRENT, .inputs = input, .attrs = attrs,
+                 .devices = ANYWHERE, .run = run_later),
     RIG_OPERATOR("host", .flags = VP_OP_CONCURRENT, .inputs = input, .attrs = attrs,
                  .run = run_mix),
     RIG_OPERATOR("later", .inputs = input, .attrs = attrs, .devices = ANYWHERE, .run = run_later,

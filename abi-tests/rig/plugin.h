@@ -5,15 +5,16 @@
 //               `index`; a segment ends after every `segment` items
 //   rig.decode  as rig.source ! rig.mix, the way a decoder works: each segment's frames are made on
 //               another stream, and released as soon as the last has been queued for reading
-//   rig.view    the numbers `first`, `first + step`... of its input, `length` of them, without a
-//   copy rig.mix     mix(in, -); any number of calls at once rig.host    the same, on the CPU only
-//   rig.later   the same, finished by a thread of its own
-//   rig.update  the same, in place
+//   rig.view    `length` numbers of its input, at `first`, `first + step`..., without a copy
+//   rig.mix     mix(in, -); any number of calls at once
+//   rig.host    the same, on the CPU only
+//   rig.async   the same as rig.mix, finished by a thread of its own
+//   rig.later   the same as rig.async, one call at a time
+//   rig.update  the same as rig.mix, in place
 //   rig.join    mix(a, b)
 //   rig.window  mix(previous, next), with the item itself for a neighbour that is missing
 //   rig.sum     keeps total = mix(in, total), from mix(in, -). Emits mix(total, -) for each row,
-//   and
-//               the total itself at the end of each segment, where it starts again.
+//               and the total itself at the end of each segment, where it starts again.
 //
 // rig.source, rig.later and rig.sum have a commit. Every operator takes `salt`, `delay`
 // (microseconds), `mark` and `hook`.
