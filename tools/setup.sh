@@ -17,7 +17,7 @@ declare -A SYSTEM_PACKAGES=(
 declare -A PYTHON_PACKAGES=(
     [build]=""
     [demo]="numpy pillow"
-    [test]="numpy pillow pytest pytest-xdist hypothesis torch torchvision transformers"
+    [test]="numpy pillow pytest pytest-xdist hypothesis torch torchvision transformers ray[data]"
     [fuzz]=""
     [lint]="numpy pillow ruff~=0.17.8 mypy~=2.5.0"
     [bench]="numpy pillow torch torchvision apache-tvm-ffi"
@@ -79,18 +79,20 @@ link_package() {
         >"$site/vp-dev.pth"
 }
 
+unique_words() { xargs --no-run-if-empty printf '%s\n' <<<"$1" | sort -u; }
+
 # set_up GROUP...: installs what a build needs, and what those groups do.
 set_up() {
     if [[ ${VP_OFFLINE:-} != 1 ]]; then
-        local group system="" python=""
+        local group packages system="" python=""
         for group in build "$@"; do
             system+=" ${SYSTEM_PACKAGES[$group]}"
             python+=" ${PYTHON_PACKAGES[$group]}"
         done
-        # shellcheck disable=SC2046,SC2086 # they are lists of words
-        install_system_packages $(printf '%s\n' $system | sort -u)
-        # shellcheck disable=SC2046,SC2086
-        install_python_packages $(printf '%s\n' $python | sort -u)
+        mapfile -t packages < <(unique_words "$system")
+        install_system_packages "${packages[@]}"
+        mapfile -t packages < <(unique_words "$python")
+        install_python_packages "${packages[@]}"
         install_dlpack
         link_package
     fi

@@ -1,6 +1,7 @@
 """The main job, against FFmpeg's accurate RGB put through Pillow and CLIP's normalisation."""
 
 import csv
+import functools
 import os
 import shutil
 import subprocess
@@ -40,17 +41,19 @@ def levels(folder):
     return (tensors * STD + MEAN) * 255
 
 
+@functools.cache
 def reference(video):
     options = "-vsync passthrough -sws_flags bicubic+accurate_rnd+full_chroma_int -pix_fmt rgb24"
-    command = ["ffmpeg", "-nostdin", "-v", "error", "-i", video, "-vf", r"select=not(mod(n\,25))"]
-    rgb = subprocess.check_output([*command, *options.split(), "-f", "rawvideo", "-"])
+    command = ["ffmpeg", "-nostdin", "-v", "error", "-i", video, *options.split()]
     width = int(224 * WIDTH / HEIGHT)
     left = (width - 224) // 2
-    resized = [
-        np.asarray(Image.fromarray(frame).resize((width, 224), Image.Resampling.BICUBIC))
-        for frame in np.frombuffer(rgb, np.uint8).reshape(-1, HEIGHT, WIDTH, 3)
-    ]
-    return np.stack(resized)[:, :, left : left + 224].transpose(0, 3, 1, 2)
+    wanted = []
+    with subprocess.Popen([*command, "-f", "rawvideo", "-"], stdout=subprocess.PIPE) as ffmpeg:
+        for index, rgb in enumerate(iter(lambda: ffmpeg.stdout.read(WIDTH * HEIGHT * 3), b"")):
+            if index in FRAMES:
+                frame = Image.frombytes("RGB", (WIDTH, HEIGHT), rgb)
+                wanted.append(np.asarray(frame.resize((width, 224), Image.Resampling.BICUBIC)))
+    return np.stack(wanted)[:, :, left : left + 224].transpose(0, 3, 1, 2)
 
 
 def worst_frame(a, b):

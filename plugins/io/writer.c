@@ -29,6 +29,7 @@ typedef struct writer {
     bool per_input;    // a file for each input
     int64_t part_rows; // a file for every so many items, or 0
     claim pattern_claim;
+    bool has_committed;
 
     position next;  // of the next item
     position saved; // an earlier run wrote every item before this one
@@ -309,7 +310,19 @@ static vp_status discard_on_error(writer *w, vp_status status) {
     return status;
 }
 
+// Eager calls are all epoch 0, and each replaces what the one before it wrote.
+static void start_over_if_eager(writer *w, const vp_args *args) {
+    if (!w->has_committed || args->epoch > 0)
+        return;
+    close_file(w);
+    tdestroy(w->used_names, free);
+    w->used_names = NULL;
+    w->part = 0;
+    w->has_committed = false;
+}
+
 vp_status writer_run(vp_call *call, const vp_args *args) {
+    start_over_if_eager(args->state, args);
     for (int32_t row = 0; row < args->rows; row++) {
         const vp_view *item = vp->input(call, 0, row);
         VP_TRY(discard_on_error(args->state, write_item(call, args->state, item)));
@@ -326,6 +339,7 @@ static vp_status end_epoch(vp_call *call, writer *w) {
 
 vp_status writer_flush(vp_call *call, const vp_args *args) {
     writer *w = args->state;
+    start_over_if_eager(w, args);
     w->next = (position){.segment = w->next.segment + 1};
     bool is_last = args->boundary & VP_END_OF_EPOCH;
     return discard_on_error(w, is_last ? end_epoch(call, w) : end_input(call, w));
@@ -334,6 +348,7 @@ vp_status writer_flush(vp_call *call, const vp_args *args) {
 vp_status writer_commit(vp_call *call, const vp_args *args) {
     writer *w = args->state;
     claim_drop(&w->pattern_claim);
+    w->has_committed = true;
     if (sink_is_open(&w->out)) {
         if (!w->file.rows)
             vp->log(w->op, VP_LOG_WARNING, "there were no items, so '%s' is empty", w->name);

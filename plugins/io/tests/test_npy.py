@@ -36,6 +36,14 @@ def test_any_array_comes_back(tmp_path_factory, stack, flip):
     np.testing.assert_array_equal(np.stack([np.asarray(item) for item in passed]), stack)
 
 
+@pytest.mark.parametrize(("path", "file"), [("a.npy", "a.npy"), ("{part}.npy", "00000.npy")])
+def test_each_eager_call_replaces_the_file(tmp_path, path, file):
+    for size in (3, 3, 5):
+        vp.ops.io.write_npy(np.arange(size), path=str(tmp_path / path))
+        assert np.load(tmp_path / file).tolist() == [list(range(size))]
+    assert len(list(tmp_path.iterdir())) == 1
+
+
 def test_items_on_both_sides_of_the_buffer_size_keep_their_order(tmp_path):
     random = np.random.default_rng(0)
     sizes = [1, 65535, 65536, 3, 60000, 60000, 60000, 60000, 60000, 1 << 20, 0, 7]
