@@ -47,6 +47,7 @@ typedef struct track {
     AVRational aspect; // the container's, which overrides the bitstream's
     uint32_t crop[4];  // the container's: top, bottom, left, right
     int x264_build;    // only the first packet says, but every decoder has to know; 0: not x264
+    bool sliced;       // its pictures have several slices
     bool planned;      // every packet that is sent has to give its picture
     int reorder;       // by how many frames decoding runs ahead of display
 } track;

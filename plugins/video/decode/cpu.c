@@ -9,29 +9,30 @@ struct cpu_decoder {
     int threads;
 };
 
-// With frame threads, H.264 loses the mark that it puts on a frame which it has patched up. So
-// every frame carries a count of the rows that were really decoded.
-typedef struct row_count {
-    atomic_int rows;
-    atomic_bool band_kinds[2]; // without deblocking and with it, which reports rows later
-} row_count;
+// With frame threads, H.264 before FFmpeg 6.1 loses the mark that it puts on a frame which it has
+// patched up. There every frame carries a count of the rows that were really decoded, which tells
+// the same if a frame is one slice. With several, even later versions lose some marks.
+#define LOSES_MARKS (LIBAVCODEC_VERSION_INT < AV_VERSION_INT(60, 31, 100))
+
+int cpu_useful_threads(const track *t, int threads) {
+    enum { MOST = 16 };
+    enum AVCodecID codec = t->codec->codec_id;
+    bool would_hide_damage = codec == AV_CODEC_ID_MPEG4 || (codec == AV_CODEC_ID_H264 && t->sliced);
+    return would_hide_damage ? 1 : av_clip(threads, 1, MOST);
+}
 
 static int get_counted_buffer(AVCodecContext *context, AVFrame *picture, int flags) {
     av_buffer_unref(&picture->opaque_ref);
-    if (!(picture->opaque_ref = av_buffer_allocz(sizeof(row_count))))
+    if (!(picture->opaque_ref = av_buffer_allocz(sizeof(atomic_int))))
         return AVERROR(ENOMEM);
     return avcodec_default_get_buffer2(context, picture, flags);
 }
 
 static void count_rows(AVCodecContext *context, const AVFrame *picture,
                        int offsets[AV_NUM_DATA_POINTERS], int y, int type, int height) {
-    (void)context, (void)offsets, (void)type;
-    if (!picture->opaque_ref || height <= 0)
-        return;
-    row_count *count = (row_count *)picture->opaque_ref->data;
-    count->rows += height;
-    if (y > 0)
-        count->band_kinds[y % 16 != 0] = true;
+    (void)context, (void)offsets, (void)y, (void)type;
+    if (picture->opaque_ref && height > 0)
+        *(atomic_int *)picture->opaque_ref->data += height;
 }
 
 static bool interlaced(const AVFrame *picture) {
@@ -48,11 +49,8 @@ static bool is_clean(const AVCodecContext *context, const AVFrame *picture) {
         return false;
     if (!context->draw_horiz_band || !picture->opaque_ref)
         return true;
-    const row_count *count = (const row_count *)picture->opaque_ref->data;
-    if (count->rows == 0 && interlaced(picture))
-        return true; // a field without its twin
-    // Bands of the two kinds overlap or leave gaps.
-    return count->rows == picture->height || (count->band_kinds[0] && count->band_kinds[1]);
+    int rows = *(atomic_int *)picture->opaque_ref->data;
+    return rows == picture->height || (rows == 0 && interlaced(picture)); // a field with no twin
 }
 
 static vp_status make_context(const track *t, AVCodecContext **out, vp_error *err) {
@@ -91,6 +89,8 @@ static void tune_h264(AVCodecContext *context, const track *t) {
         context->flags2 |= AV_CODEC_FLAG2_SHOW_ALL;
     if (t->x264_build)
         av_opt_set_int(context->priv_data, "x264_build", t->x264_build, 0);
+    if (!LOSES_MARKS || context->thread_count == 1)
+        return;
     context->get_buffer2 = get_counted_buffer;
     context->draw_horiz_band = count_rows;
 #if LIBAVCODEC_VERSION_MAJOR < 60
@@ -109,10 +109,9 @@ static vp_status open_decoder(cpu_decoder *d, const track *t, int threads, vp_er
     if (!d->output || !d->track.codec || avcodec_parameters_copy(d->track.codec, t->codec) < 0)
         return out_of_memory(err);
     VP_TRY(make_context(t, &d->context, err));
+    d->context->thread_count = threads;
     if (t->codec->codec_id == AV_CODEC_ID_H264)
         tune_h264(d->context, t);
-    // MPEG-4 also loses the mark on frames that it has patched up, and has no rows to count.
-    d->context->thread_count = t->codec->codec_id == AV_CODEC_ID_MPEG4 ? 1 : threads;
     return open_context(d->context, err);
 }
 

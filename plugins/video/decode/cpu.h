@@ -9,6 +9,9 @@ typedef struct cpu_decoder cpu_decoder;
 // Gets each frame in display order, and may empty it. One that is not clean has been patched up.
 typedef vp_status (*frame_handler)(void *user, AVFrame *decoded, bool clean, vp_error *err);
 
+// How many of `threads` one decoder of this stream can use.
+int cpu_useful_threads(const track *t, int threads);
+
 // Readies `*decoder`, which may be NULL, to start at a keyframe, keeping it if it suits.
 vp_status cpu_prepare(cpu_decoder **decoder, const track *t, int threads, vp_error *err);
 

@@ -67,6 +67,7 @@ static void inspect_h264(inspector *in, const AVPacket *packet, units u, traits 
         if (type >= SLICE && type <= IDR) {
             t->disposable = !(nal[0] & 0x60);
             t->open = type != IDR;
+            t->sliced = t->key && (nal = next_unit(&u, 1)) && (nal[0] & 31) == type;
             break;
         }
     }

@@ -15,6 +15,7 @@ typedef struct traits {
     bool restart;    // decoding can begin here
     bool open;       // and pictures stored after it but shown before it need earlier ones
     bool headers;    // carries parameter sets that the container lacks
+    bool sliced;     // an H.264 keyframe of several slices
     bool invisible;  // is decoded but never shown
     bool disposable; // no picture of its layer or a lower one refers to it
     bool leading;    // no picture shown after the last restart refers to it

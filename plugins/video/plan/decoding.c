@@ -5,7 +5,7 @@
 #include "decode/cpu.h"
 #include "decode/picture.h"
 
-enum { MAX_HELD = 32, MAX_THREADS = 16, SAFE_REORDER = 4 };
+enum { MAX_HELD = 32, SAFE_REORDER = 4 };
 
 // A frame is held until the next one tells when it ends, and a B frame until the later frame that
 // it was predicted from has come out clean.
@@ -113,7 +113,7 @@ vp_status walk_decoding(walk *w, vp_error *err) {
     w->demux.track.reorder = FFMAX(w->demux.track.reorder, SAFE_REORDER);
 
     cpu_decoder *decoder = NULL;
-    int threads = settings ? FFMIN(settings->threads, MAX_THREADS) : 1;
+    int threads = cpu_useful_threads(&w->demux.track, settings ? settings->threads : 1);
     vp_status status = cpu_prepare(&decoder, &w->demux.track, threads, err);
     if (status == VP_OK)
         status = decode_rest(&p, decoder, err);

@@ -8,10 +8,10 @@
 // and the second line starts the next window.
 #include "plan/walk.h"
 
+#include "decode/cpu.h"
+
 // A longer group of pictures is not held in memory, but decoded as it is read.
 enum { MAX_WINDOW_BYTES = 256 << 20, MAX_WINDOW_PACKETS = 20000 };
-// More threads than this gain nothing within one decoder.
-enum { MAX_DECODER_THREADS = 16 };
 
 typedef struct plan {
     walk *walk;
@@ -155,8 +155,8 @@ static int threads_for(plan *p, const job *j, int wanted) {
         jobs = fmin(jobs, j->jobs_in_run);
     int threads = (int)ceil(settings->threads / fmax(1, round(jobs)));
     // Decoders are reused only at the same number of threads, so it does not go down again.
-    threads = FFMIN3(threads, MAX_DECODER_THREADS, j->count / 4);
-    return p->threads = FFMAX3(1, threads, p->threads);
+    threads = FFMAX(FFMIN(threads, j->count / 4), p->threads);
+    return p->threads = cpu_useful_threads(&j->track, threads);
 }
 
 static vp_status fill_job(plan *p, job *j, int end, vp_error *err) {

@@ -30,6 +30,7 @@ static vp_status read_coded(walk *w, coded *c, vp_error *err) {
     }
     c->traits = inspect(&w->inspector, c->packet);
     c->traits.headers |= news != NULL;
+    w->demux.track.sliced |= c->traits.sliced;
     if ((int64_t)c->traits.width * c->traits.height > MAX_PIXELS)
         return too_large(err, c->traits.width, c->traits.height);
 
