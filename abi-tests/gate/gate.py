@@ -51,7 +51,10 @@ def dump_library(library: Path, headers: Headers, to: Path) -> None:
     """Writes abi-dumper's account of the library's public functions and types."""
     command = ["abi-dumper", str(library), "-o", str(to), "-lver", "1", "-sort", "-quiet"]
     command += ["-public-headers", str(headers.include / "vp_abi")]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    # Even when it succeeds, it complains of private types that it cannot follow.
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise RuntimeError(f"abi-dumper failed on {library}: {done.stderr}")
     to.write_text(re.sub(r"^ +", "", to.read_text(), flags=re.MULTILINE))  # mostly indentation
 
 
