@@ -18,6 +18,7 @@ static void describe_plugin(const child_job *job) {
         judge(ON_CPU, CHECK_DESCRIPTION, FAILED, "%s", err.message);
         return;
     }
+    enter_scratch(job);
     json_t *description = plugin_json(plugin, NULL);
     if (!description)
         judge(ON_CPU, CHECK_DESCRIPTION, FAILED, "a text in it is not UTF-8");

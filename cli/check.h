@@ -102,6 +102,9 @@ bool run_child(const child_job *job, subject *about, position *last);
 void announce(position at, const char *doing);
 // In the child, from any thread.
 void judge(int device, check_id check, verdict judged, const char *format, ...) VP_PRINTF(4);
+// In the child: keeps the plugin's files out of the user's folder. Load libraries first, as
+// LD_LIBRARY_PATH may be relative.
+void enter_scratch(const child_job *job);
 // In the child: ends it, so that the later steps get a fresh process.
 _Noreturn void give_up(void);
 // Zeroed memory, or the end of the child.

@@ -57,13 +57,17 @@ void *must_allocate(size_t bytes) {
     return memory;
 }
 
+void enter_scratch(const child_job *job) {
+    if (chdir(job->scratch))
+        _exit(cli_fail(CLI_FAILED, "cannot enter %s: %s", job->scratch, strerror(errno)));
+}
+
 static _Noreturn void be_the_child(const child_job *job, int pipe_end) {
     to_parent = pipe_end;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    // What the plugin prints stays out of the report, and what it writes out of the user's folder.
-    if (dup2(STDERR_FILENO, STDOUT_FILENO) < 0 || !freopen("/dev/null", "r", stdin) ||
-        chdir(job->scratch))
+    // What the plugin prints stays out of the report.
+    if (dup2(STDERR_FILENO, STDOUT_FILENO) < 0 || !freopen("/dev/null", "r", stdin))
         _exit(cli_fail(CLI_FAILED, "cannot set up a child process: %s", strerror(errno)));
     job->work(job);
     fflush(stdout);

@@ -25,6 +25,7 @@ typedef struct exam {
     bool broken;      // a case on this device went wrong, so the rest would say nothing new
     bool erratic;     // the results vary by themselves
     vp_error refusal; // the first drawn case's
+    vp_error no_gpu;  // why there is none
 } exam;
 
 // Fails the current step. Returns false.
@@ -338,11 +339,8 @@ static void take_step(exam *self, int device, check_id check) {
 
 static void examine_on(exam *self, int device, check_id from) {
     char text[TEXT_BYTES];
-    vp_error err;
-    vp_device_info gpu = {.size = sizeof gpu};
-    announce((position){device, CHECK_RUNS}, "before its first run");
-    if (device == ON_CUDA && vp_device_describe(VP_CUDA(0), &gpu, &err) != VP_OK) {
-        judge_range(self, device, CHECK_INPUTS, CHECK_SYNC, SKIPPED, err.message);
+    if (device == ON_CUDA && self->no_gpu.code != VP_OK) {
+        judge_range(self, device, CHECK_INPUTS, CHECK_SYNC, SKIPPED, self->no_gpu.message);
         return;
     }
     find_cases(self, device);
@@ -375,6 +373,12 @@ void examine_operator(const child_job *job) {
         judge(ON_CPU, CHECK_RUNS, FAILED, "%s", err.message);
         return;
     }
+    vp_device_info gpu = {.size = sizeof gpu};
+    if (job->options->on[ON_CUDA] && self.op.schema->devices & VP_ON_CUDA &&
+        vp_device_describe(VP_CUDA(0), &gpu, &err) != VP_OK)
+        self.no_gpu = err;
+    enter_scratch(job);
+
     for (int device = job->from.device; device < DEVICE_COUNT; device++) {
         if (!job->options->on[device] || !(self.op.schema->devices & bits[device]))
             continue;

@@ -112,21 +112,25 @@ static void write_pattern(const op_guard *who, uint32_t dtype, char *to, int64_t
         memcpy(to + at, &nan, sizeof nan);
 }
 
+// The pattern must be in place before the plugin gets the memory, or it could land on top of work
+// on another stream. The lent stream may be stalled, so the copy goes by one of vp's own.
 static vp_status fill(vp_call *call, const watch *w) {
-    const vp_view *whole = &w->whole->view;
     vp_item *staged = w->whole;
-    if (item_device(w->whole)) {
-        VP_TRY(item_alloc(&call->site, whole, PINNED, false, &staged, &call->error));
-        vp_status status = item_begin(&call->site, staged, VP_WRITE, &call->error);
-        if (status == VP_OK) {
-            write_pattern(call->op->guard, w->dtype, staged->view.data, whole->shape[0]);
-            status = item_copy(&call->site, w->whole, staged, &call->error);
-        }
-        item_release(staged);
+    const int64_t bytes = w->whole->view.shape[0];
+    if (item_device(w->whole))
+        VP_TRY(item_alloc(&call->site, &w->whole->view, PINNED, false, &staged, &call->error));
+    vp_status status = item_begin(&call->site, staged, VP_WRITE, &call->error);
+    if (status == VP_OK)
+        write_pattern(call->op->guard, w->dtype, staged->view.data, bytes);
+    if (staged == w->whole)
         return status;
-    }
-    write_pattern(call->op->guard, w->dtype, whole->data, whole->shape[0]);
-    return VP_OK;
+
+    const site elsewhere = {.heap = call->site.heap, .host_stream = VP_NO_STREAM};
+    if (status == VP_OK)
+        status = item_copy(&elsewhere, w->whole, staged, &call->error);
+    item_release(staged);
+    VP_TRY(status);
+    return order_sync(item_order(w->whole), VP_READ, &call->error);
 }
 
 // Holds the lent stream back, and queues a copy of the output behind the delay. The plugin's own
@@ -156,8 +160,9 @@ vp_status memory_alloc(vp_call *call, const vp_view *like, origin from, bool pad
     const vp_view with_zones = vp_bytes_view(ZONE + bytes + ZONE);
     watch w = {.port = port, .dtype = view.kind == VP_PICTURE ? 0 : view.dtype};
     VP_TRY(item_alloc(&call->site, &with_zones, from, false, &w.whole, &call->error));
-    VP_TRY(call_hold(call, w.whole, VP_WRITE, true));
+    VP_TRY(call_hold(call, w.whole, 0, true));
     VP_TRY(fill(call, &w));
+    VP_TRY(call_hold(call, w.whole, VP_WRITE, false));
     if (port >= 0 && bytes > 0 && from == ON_DEVICE)
         VP_TRY(stall(call, &w));
     if (!vec_push(&g->watches, w))

@@ -27,6 +27,15 @@ def test_a_missing_dependency(cli, scale_plugin, tmp_path):
     said = cli("inspect", plugin, status=1).stderr
     assert "libmine.so" in said
     assert "libhelper.so" in said
+    # vp check works in a folder of its own, yet a relative path still serves.
+    cli(
+        "check",
+        plugin,
+        "--require",
+        "cpu",
+        cwd=tmp_path,
+        env={**os.environ, "LD_LIBRARY_PATH": "."},
+    )
 
 
 @pytest.mark.parametrize(
