@@ -4,7 +4,8 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.14)
 
-find_path(VP_DLPACK_INCLUDE dlpack/dlpack.h HINTS ${PROJECT_SOURCE_DIR}/.deps/include)
+find_path(VP_DLPACK_INCLUDE dlpack/dlpack.h HINTS ${PROJECT_SOURCE_DIR}/.deps/include
+          PATH_SUFFIXES tvm_ffi/include) # where a build of the wheel has it
 if(VP_DLPACK_INCLUDE)
     file(STRINGS ${VP_DLPACK_INCLUDE}/dlpack/dlpack.h dlpack_1 REGEX "DLPACK_MAJOR_VERSION 1")
 endif()

@@ -153,8 +153,9 @@ static void run_all_releases(heap *h, bool wait) {
 
 void heap_run_releases(heap *h) { run_all_releases(h, false); }
 
-void heap_chores(heap *h, vp_stream stream) {
-    heap_fence(h, stream, false);
+void heap_chores(heap *h, vp_stream stream, bool used_gpu) {
+    if (used_gpu || stream != VP_NO_STREAM)
+        heap_fence(h, stream, false);
     run_all_releases(h, false);
 }
 

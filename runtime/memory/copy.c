@@ -212,11 +212,11 @@ vp_status item_copy(const site *at, vp_item *to, vp_item *from, vp_error *err) {
     return status;
 }
 
-vp_status item_clone(const site *at, vp_item *item, device *dev, vp_item **out, vp_error *err) {
-    origin from = dev ? ON_DEVICE : item_device(item) ? PINNED : PAGEABLE;
+static vp_status clone_into(const site *at, vp_item *item, device *dev, origin from, vp_item **out,
+                            vp_error *err) {
     site other;
     const site *there;
-    VP_TRY(site_on(at, dev ? dev : item_device(item), &other, &there, err));
+    VP_TRY(site_on(at, dev, &other, &there, err));
     vp_item *clone = NULL;
     vp_status status = item_alloc(there, &item->view, from, false, &clone, err);
     if (status == VP_OK)
@@ -229,4 +229,15 @@ vp_status item_clone(const site *at, vp_item *item, device *dev, vp_item **out, 
     clone->props = props_share(item->props);
     *out = clone;
     return VP_OK;
+}
+
+vp_status item_clone_pinned(const site *at, vp_item *item, device *dev, vp_item **out,
+                            vp_error *err) {
+    return clone_into(at, item, dev, PINNED, out, err);
+}
+
+vp_status item_clone(const site *at, vp_item *item, device *dev, vp_item **out, vp_error *err) {
+    if (!dev && item_device(item))
+        return item_clone_pinned(at, item, item_device(item), out, err);
+    return clone_into(at, item, dev, dev ? ON_DEVICE : PAGEABLE, out, err);
 }

@@ -113,8 +113,9 @@ void heap_fence(heap *h, vp_stream stream, bool urgent);
 // The same, urgently, for a host thread that has gone on into a plugin.
 void heap_fence_now(heap *h, vp_stream stream);
 
-// Both of those, not urgently, for the end of a host's call.
-void heap_chores(heap *h, vp_stream stream);
+// Both of those, not urgently, for the end of a host's call. One that involved neither a GPU nor a
+// stream makes no fence, since its caller has had no reason to think about captures.
+void heap_chores(heap *h, vp_stream stream, bool used_gpu);
 
 // As vp_memory_collect.
 void heap_collect(heap *h, uint32_t flags);

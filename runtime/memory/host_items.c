@@ -11,8 +11,9 @@ vp_status host_enter(site *at, heap *h, device *dev, vp_stream stream, vp_error 
 }
 
 vp_status host_leave(site *at, vp_status status) {
+    bool used_gpu = at->dev;
     site_close(at);
-    heap_chores(at->heap, at->host_stream);
+    heap_chores(at->heap, at->host_stream, used_gpu);
     return status;
 }
 
@@ -109,7 +110,10 @@ static device *device_to_order(const vp_item *item, vp_stream stream) {
 vp_status vp_item_take(vp_item *item, uint32_t access, vp_stream stream, vp_error *err) {
     site at;
     VP_TRY(host_enter(&at, item_heap(item), device_to_order(item, stream), stream, err));
-    return host_leave(&at, item_expose(&at, item, access, err));
+    vp_status status = item_expose(&at, item, access, err);
+    site_close(&at);
+    heap_chores(at.heap, stream, item_is_exposable(item));
+    return status;
 }
 
 void vp_item_give_back(vp_item *item, uint32_t access, vp_stream stream) {

@@ -86,6 +86,10 @@ vp_status item_copy(const site *at, vp_item *to, vp_item *from, vp_error *err);
 // A dense copy with the same properties, on the host or on `dev`.
 vp_status item_clone(const site *at, vp_item *item, device *dev, vp_item **out, vp_error *err);
 
+// The same into memory that `dev` has pinned, from which it can be uploaded without another copy.
+vp_status item_clone_pinned(const site *at, vp_item *item, device *dev, vp_item **out,
+                            vp_error *err);
+
 // ---- host_items.c
 
 // As vp_item_create and vp_item_wrap.

@@ -17,6 +17,7 @@ typedef struct op_setting {
     const lane *lane; // a lane to share; NULL: one of its own
     int32_t batch_size, threads;
     bool may_drop;      // rejected rows are dropped, and the run goes on
+    const char *writer; // or would be, had this earlier operator not written them already
     waiter *waiter;     // for its scopes
     bool is_measured;   // its figures are kept
     bool is_dry;        // it is only planned, and its plugin never called

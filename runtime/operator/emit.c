@@ -127,7 +127,13 @@ void call_reject(vp_call *call, int32_t row, const char *format, ...) {
     va_start(args, format);
     fail_set_v(&call->error, VP_ERR_INPUT, format, args);
     va_end(args);
-    give_up_on(call, row, NULL, call->op->setting.may_drop);
+    const op_setting *setting = &call->op->setting;
+    if (setting->may_drop && setting->writer)
+        fail_set(&call->error, VP_ERR_INPUT,
+                 "%s; the item cannot be dropped, since %s has written it already, so put that "
+                 "writer later",
+                 call->error.message, setting->writer);
+    give_up_on(call, row, NULL, setting->may_drop && !setting->writer);
 }
 
 void call_skip(vp_call *call, int32_t row, const vp_item *about, const char *format, ...) {

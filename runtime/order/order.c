@@ -6,6 +6,7 @@
 
 void order_init(order *o) {
     atomic_init(&o->is_tracked, false);
+    atomic_init(&o->only_user, NULL);
     o->lock = (latch){0};
     vec_init(&o->usages);
 }
@@ -39,15 +40,21 @@ static vp_status traced_lane_wait(const order *o, const lane *l, point p, uint32
     return status;
 }
 
+static void summarise(order *o) {
+    queue *only = o->usages.count == 1 ? o->usages.at[0].queue : NULL;
+    atomic_store_explicit(&o->only_user, only, memory_order_release);
+    atomic_store_explicit(&o->is_tracked, o->usages.count > 0, memory_order_release);
+}
+
 static void forget_finished(order *o) {
     for (int32_t i = o->usages.count - 1; i >= 0; i--)
         if (point_is_behind(conflict(&o->usages.at[i], VP_WRITE), NULL))
             o->usages.at[i] = o->usages.at[--o->usages.count];
-    o->is_tracked = o->usages.count > 0;
+    summarise(o);
 }
 
 vp_status order_begin(order *o, const lane *l, uint32_t access, vp_error *err) {
-    if (!o->is_tracked)
+    if (!o->is_tracked || o->only_user == l->queue)
         return VP_OK;
     vp_status status = VP_OK;
     latch_lock(&o->lock);
@@ -58,6 +65,7 @@ vp_status order_begin(order *o, const lane *l, uint32_t access, vp_error *err) {
         point p = lane_stamp(l);
         o->usages.at[0] = (usage){p.queue, p.seq, p.seq};
         o->usages.count = 1;
+        summarise(o);
     }
     latch_unlock(&o->lock);
     return status;
@@ -70,7 +78,7 @@ static usage *usage_of(order *o, queue *q) {
     forget_finished(o);
     if (!vec_push(&o->usages, (usage){q, 0, 0}))
         return NULL;
-    o->is_tracked = true;
+    summarise(o);
     return &o->usages.at[o->usages.count - 1];
 }
 
@@ -89,7 +97,7 @@ void order_end(order *o, point p, uint32_t access) {
 
 // A point that an access on `q` would have to wait for; false if there is none.
 static bool first_conflict(order *o, const queue *q, uint32_t access, point *out) {
-    if (!o->is_tracked)
+    if (!o->is_tracked || (q && o->only_user == q))
         return false;
     bool found = false;
     latch_lock(&o->lock);
@@ -125,7 +133,7 @@ bool order_is_idle(order *o) {
            point_has_passed(conflict(&o->usages.at[o->usages.count - 1], VP_WRITE)))
         o->usages.count--;
     bool is_idle = o->usages.count == 0;
-    o->is_tracked = !is_idle;
+    summarise(o);
     latch_unlock(&o->lock);
     return is_idle;
 }

@@ -14,7 +14,9 @@ typedef struct usage {
 } usage;
 
 typedef struct order {
-    atomic_bool is_tracked; // whether `usages` has any, so that CPU-only buffers take no lock
+    // What the usual cases need to know of `usages`, without the lock.
+    atomic_bool is_tracked;   // whether there are any
+    queue *_Atomic only_user; // the queue, if there is just one
     latch lock;
     VEC(usage, 3) usages;
 } order;

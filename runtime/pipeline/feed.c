@@ -8,6 +8,8 @@
 #define FEED_ROWS 4096
 #define FEED_BYTES (INT64_C(256) << 20)
 
+#define WORTH_PINNING (INT64_C(64) << 10)
+
 typedef struct feeding {
     waiter waiter; // for the copies, at the memory cap
     host_wait wait;
@@ -76,8 +78,8 @@ static bool should_give_up(waiter *self, vp_error *why) {
     return gives_up;
 }
 
-static vp_status take_in(const site *at, vp_item *item, uint32_t flags, vp_item **out,
-                         vp_error *err) {
+static vp_status take_in(const site *at, const node *input, vp_item *item, uint32_t flags,
+                         vp_item **out, vp_error *err) {
     if (!item)
         return fail(err, VP_ERR_USAGE, "an item to feed is NULL");
     VP_TRY(item_check(item, err));
@@ -85,6 +87,11 @@ static vp_status take_in(const site *at, vp_item *item, uint32_t flags, vp_item 
         VP_TRY(item_alias(item, out, err));
         (*out)->view.flags |= VP_VIEW_READ_ONLY;
         return VP_OK;
+    }
+    if (input->pins_for && !item_device(item) && layout_bytes(&item->view) >= WORTH_PINNING) {
+        site own = *at; // the host's stream, which plays no part, may be another GPU's
+        own.host_stream = VP_NO_STREAM;
+        return item_clone_pinned(&own, item, input->pins_for, out, err);
     }
     VP_TRY(item_clone(at, item, item_device(item), out, err));
     // With no stream to order its next write on, the host can only know by waiting.
@@ -126,7 +133,7 @@ vp_status vp_pipeline_feed(vp_pipeline *p, const char *name, vp_item *const *ite
     site at = {.heap = p->heap, .host_stream = stream, .waiter = &f.waiter};
     for (; taken.count < count && status == VP_OK; taken.count++) {
         taken.at[taken.count] = NULL;
-        status = take_in(&at, items[taken.count], flags, &taken.at[taken.count], err);
+        status = take_in(&at, f.input, items[taken.count], flags, &taken.at[taken.count], err);
     }
     if (status == VP_OK) {
         pthread_mutex_lock(&p->lock);
@@ -136,7 +143,7 @@ vp_status vp_pipeline_feed(vp_pipeline *p, const char *name, vp_item *const *ite
     for (int32_t i = 0; i < taken.count; i++)
         item_release(taken.at[i]);
     vec_free(&taken);
-    heap_chores(p->heap, stream);
+    heap_chores(p->heap, stream, p->dev);
     return status;
 }
 

@@ -151,6 +151,16 @@ TEST_F(Pipeline, ADroppedRowLeavesEveryBranchAndIsReportedOnce) {
     });
 }
 
+TEST_F(Pipeline, ARowThatHasBeenWrittenIsNotDroppedFromLaterFilesOnly) {
+    define_counter("count", {5});
+    define_map("drop", [](int64_t x) { return x == 2 ? -1 : x; });
+    define("write", 1, 1, 0, pass_on).commit = [](vp_call *, const vp_args *) { return VP_OK; };
+    config.flags = VP_PIPELINE_SKIP_FAILED;
+    start({add("t.drop", {add("t.write", {add("t.count")})})});
+    EXPECT_EQ(drain(), count_to(2));
+    EXPECT_FAILS(ended, VP_ERR_INPUT, "2 is unlucky; the item cannot be dropped, since t.write");
+}
+
 TEST_F(Pipeline, AFailureComesAfterTheRowsBeforeItAndNothingIsCommitted) {
     bool is_committed = false;
     define_counter("count", {100});

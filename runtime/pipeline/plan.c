@@ -79,7 +79,10 @@ vp_status node_connect(node *from, int32_t port, node *to, vp_error *err) {
     }
     *e = (edge){.from = from, .to = to, .port = port};
     from->outs.at[from->outs.count++] = e;
-    to->is_segmented |= from->is_segmented && port != GATE;
+    if (port != GATE) {
+        to->is_segmented |= from->is_segmented;
+        to->writer = to->writer ? to->writer : from->writer;
+    }
     return VP_OK;
 }
 
@@ -90,6 +93,7 @@ static vp_status add_op(node *n, op_type *type, props *attrs, const lane *shared
                           .batch_size = p->config.batch_size,
                           .threads = p->config.threads,
                           .may_drop = p->config.flags & VP_PIPELINE_SKIP_FAILED,
+                          .writer = type->schema.flags & VP_OP_EMITS_ANY ? NULL : n->writer,
                           .waiter = &n->in_scope.base,
                           .is_measured = p->config.flags & VP_PIPELINE_STATS,
                           .is_dry = p->is_dry,
@@ -98,6 +102,7 @@ static vp_status add_op(node *n, op_type *type, props *attrs, const lane *shared
         return no_memory(err);
     VP_TRY(op_create(p->runtime, type, attrs, &setting, &n->ops.at[n->ops.count], err));
     n->ops.count++;
+    n->writer = type->schema.commit ? type->name : setting.writer;
     n->is_segmented |= (type->schema.flags & VP_OP_SEGMENTS) != 0;
     return VP_OK;
 }
@@ -139,6 +144,7 @@ static vp_status add_transfer(vp_pipeline *p, outlet *from, vp_error *err) {
         return VP_OK;
     from->transfer = new_node(p, 1);
     from->transfer->is_transfer = true;
+    from->node->pins_for = p->dev;
     VP_TRY(node_connect(from->node, from->port, from->transfer, err));
     return add_op(from->transfer, transfer_type(), NULL, NULL, err);
 }

@@ -60,6 +60,8 @@ struct node {
     slabs *slabs[VP_MAX_PORTS];
     bool is_segmented; // segment ends can come out of it
     bool is_transfer;
+    const char *writer;   // the latest operator with a commit that its rows have been through
+    device *pins_for;     // an input whose items are bound for that GPU
     recording *recording; // if its launches can be replayed; it then runs one task at a time
     int64_t awaited_ns, peak_backlog;
 

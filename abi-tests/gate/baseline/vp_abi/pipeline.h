@@ -42,6 +42,7 @@ VP_EXPORT vp_status vp_graph_parse(vp_graph *graph, const char *const *words, in
 VP_EXPORT vp_status vp_graph_output(vp_graph *graph, const char *name, vp_link link, vp_error *err);
 
 // A row that an operator rejects is dropped from every branch and reported, and the run goes on.
+// A row that has been through a writer cannot be taken back, so rejecting it is still an error.
 #define VP_PIPELINE_SKIP_FAILED 1U
 // Operators are timed, for vp_pipeline_operator.
 #define VP_PIPELINE_STATS 2U
