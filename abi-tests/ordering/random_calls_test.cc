@@ -209,7 +209,7 @@ private:
         if (length(value.item) != kLength)
             return;
         int32_t where = device(value.item);
-        bool is_backwards = dice.one_in(2) && (where == VP_CPU || VP_HAVE_KERNELS);
+        bool is_backwards = dice.one_in(2) && VP_HAVE_KERNELS; // a GPU gathers with a kernel
         const Operators &ops = world.operators[where];
         value.item =
             (is_backwards ? ops.backwards : ops.upper_half)({value.item}, stream_for(where));

@@ -51,6 +51,8 @@ static vp_status perform(vp_call *call, const vp_args *args, const rig_work *wor
         rig_compute(work, 0, 1);
         return VP_OK;
     }
+    if (!self->image)
+        return vp->fail(call, VP_ERR_DEVICE, "built without nvcc");
     vp_launch launch = {.size = sizeof launch,
                         .image = self->image,
                         .kernel = RIG_KERNEL,
