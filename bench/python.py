@@ -100,7 +100,7 @@ def iterate(node: vp.Node, device: str, batch_size: int) -> float:
     return time.perf_counter() - start
 
 
-def iteration(devices: list[str]) -> None:
+def iteration(device: str, repeats: int) -> None:
     probe = vp.ops.probe
     jobs = [
         (
@@ -112,24 +112,21 @@ def iteration(devices: list[str]) -> None:
     ]
     video = DATA / "video/nasa_13013.mp4"
     if video.exists():
-        node = vp.ops.image.preprocess(vp.ops.video.read([video] * 4), preset="clip")
-        words = ["video.read", *[video] * 4, "!", "image.preprocess", "preset=clip"]
+        node = vp.ops.image.preprocess(vp.ops.video.read([video] * 2), preset="clip")
+        words = ["video.read", *[video] * 2, "!", "image.preprocess", "preset=clip"]
         jobs.append(("video to CLIP's input", node, words))
     else:
         missing("iterating over a video", f"there is no {video}")
     rows = []
-    for device in devices:
-        for name, node, words in jobs:
-            runs = [
-                (iterate(node, device, 32), float(run(HOST, PROBE, device, 32, *words)))
-                for _ in range(5 if device == "cpu" else 1)
-            ]
-            python, c = map(min, zip(*runs, strict=True))
-            rows.append(
-                (name, device, f"{python * 1e3:.1f}", f"{c * 1e3:.1f}", f"{c / python:.0%}")
-            )
-    header = ["batches of 32", "device", "Python, ms", "C, ms", "Python's rate (target 95%)"]
-    table("Iterating over a pipeline", header, rows)
+    for name, node, words in jobs:
+        runs = [
+            (iterate(node, device, 32), float(run(HOST, PROBE, device, 32, *words)))
+            for _ in range(repeats)
+        ]
+        python, c = map(min, zip(*runs, strict=True))
+        rows.append((name, f"{python * 1e3:.1f}", f"{c * 1e3:.1f}", f"{c / python:.0%}"))
+    header = ["batches of 32", "Python, ms", "C, ms", "Python's rate (target 95%)"]
+    table(f"Iterating over a pipeline on {device}", header, rows)
 
 
 def import_time() -> None:
@@ -145,11 +142,12 @@ def main() -> None:
     vp.load_plugin(PROBE)
     gpu = have_gpu() and torch.cuda.is_available()
     cpu_calls()
+    iteration("cpu", repeats=5)
     if gpu:
         cuda_calls()
+        iteration("cuda", repeats=2)
     else:
         missing("CUDA", "there is no GPU")
-    iteration(["cpu", "cuda"] if gpu else ["cpu"])
     import_time()
 
 

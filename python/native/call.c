@@ -13,15 +13,16 @@ static bool is_out(operator_object *self, PyObject *name) {
                                                      PyUnicode_Compare(name, names.out) == 0));
 }
 
-// The inputs come first. Further positional arguments are attributes, in the schema's order.
+// The inputs come first. One more positional argument is the first attribute, as on a command line.
 static int sort_arguments(operator_object *self, PyObject *const *args, Py_ssize_t positional,
                           PyObject *keywords, arguments *sorted) {
     Py_ssize_t named = keywords ? Py_SIZE(keywords) : 0;
     Py_ssize_t unnamed = positional - self->inputs;
-    if (unnamed < 0 || unnamed > Py_SIZE(self->attr_names) || unnamed + named > VP_MAX_ATTRS) {
-        raise_as(VP_ERR_USAGE, "%U takes %d input%s and the attributes %R, not %zd arguments",
-                 self->name, self->inputs, self->inputs == 1 ? "" : "s", self->attr_names,
-                 positional);
+    bool has_attrs = Py_SIZE(self->attr_names) > 0;
+    if (unnamed < 0 || unnamed > has_attrs || unnamed + named > VP_MAX_ATTRS) {
+        raise_as(VP_ERR_USAGE, "%U takes %d input%s%s%V by position, not %zd arguments", self->name,
+                 self->inputs, self->inputs == 1 ? "" : "s", has_attrs ? " and perhaps " : "",
+                 has_attrs ? PyTuple_GetItem(self->attr_names, 0) : NULL, "", positional);
         return -1;
     }
     sorted->inputs = args;

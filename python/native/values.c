@@ -48,7 +48,7 @@ static int read_text(PyObject *object, PyObject *keep, vp_value *value) {
 // Arrays and the scalars of NumPy and PyTorch stand for their Python values.
 static PyObject *plain(PyObject *object, PyObject *keep) {
     if (PyLong_CheckExact(object) || PyUnicode_Check(object) || PyFloat_Check(object) ||
-        !PyObject_HasAttrString(object, "tolist"))
+        PyType_Check(object) || !PyObject_HasAttrString(object, "tolist"))
         return object;
     return kept(keep, PyObject_CallMethod(object, "tolist", NULL));
 }

@@ -162,6 +162,8 @@ def test_paths_and_file_names_that_are_not_utf8():
         (lambda: probe.scale(3.0), ["expected a tensor", "float"]),
         (lambda: probe.scale([]), ["not 0"]),
         (lambda: probe.scale(), ["takes 1 input"]),
+        (lambda: probe.scale(X, 1.0, 2), ["1 input and perhaps factor by position, not 3"]),
+        (lambda: probe.echo(X, text=np.float16), ["'text' must be", "not type"]),
         (lambda: probe.scale(X, 1.0, factor=2.0), ["'factor' was given twice"]),
         (lambda: probe.scale(X, facter=2.0), ["facter", "factor"]),
         (lambda: probe.scale(X, factor={}), ["'factor' must be", "dict"]),

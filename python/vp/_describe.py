@@ -42,9 +42,9 @@ def _default(attr: dict[str, Any]) -> object:
     return _parse(attr["default"], attr["type"])
 
 
-def _annotation(attr: dict[str, Any]) -> _Verbatim:
-    kind = attr["type"]
-    return _Verbatim(f"{kind} | list[{kind}]" if attr["list"] else kind)
+def _type_name(attr: dict[str, Any]) -> str:
+    kind: str = attr["type"]
+    return f"{kind} | list[{kind}]" if attr["list"] else kind
 
 
 def signature(operator: Operator) -> inspect.Signature:
@@ -57,12 +57,11 @@ def signature(operator: Operator) -> inspect.Signature:
         parameters.append(Parameter(name, Parameter.POSITIONAL_ONLY))
     attrs = [attr for attr in schema["attrs"] if not keyword.iskeyword(attr["name"])]
     for attr in attrs:
-        # Python cannot show a positional parameter without a default after one that has one.
         first = attr is schema["attrs"][0]
         kind = Parameter.POSITIONAL_OR_KEYWORD if first else Parameter.KEYWORD_ONLY
-        parameters.append(
-            Parameter(attr["name"], kind, default=_default(attr), annotation=_annotation(attr))
-        )
+        default = _default(attr)
+        annotation = _Verbatim(_type_name(attr) + (" | None" if default is None else ""))
+        parameters.append(Parameter(attr["name"], kind, default=default, annotation=annotation))
     if schema["outputs"] and not schema["emits_any"] and "out" not in taken:
         parameters.append(Parameter("out", Parameter.KEYWORD_ONLY, default=None))
     if len(attrs) < len(schema["attrs"]):
@@ -76,11 +75,11 @@ def _port_entry(port: dict[str, Any]) -> tuple[str, str]:
 
 
 def _attr_entry(attr: dict[str, Any]) -> tuple[str, str]:
-    notes = [_annotation(attr), attr["required"] and "required", attr["secret"] and "secret"]
+    notes = [_type_name(attr), attr["required"] and "required", attr["secret"] and "secret"]
     if attr["choices"]:
         notes.append("one of " + attr["choices"].replace(",", ", "))
     if attr["range"]:
-        notes.append("{:g} to {:g}".format(*attr["range"]))
+        notes.append("{:.10g} to {:.10g}".format(*attr["range"]))
     return f"{attr['name']} ({'; '.join(filter(None, notes))})", attr["help"] or ""
 
 

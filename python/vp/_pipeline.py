@@ -25,11 +25,11 @@ WARN_AFTER_S = 10.0
 
 
 def _milliseconds(timeout: float | None) -> int:
-    if timeout is None or timeout > 1e9:
+    if timeout is None:
         return FOREVER
-    if not timeout >= 0:
-        raise UsageError(f"a timeout is None or a number of seconds from 0 up, not {timeout}")
-    return -int(-timeout * 1000 // 1)
+    if not hasattr(timeout, "__float__") or not timeout >= 0:
+        raise UsageError(f"a timeout is None or a number of seconds from 0 up, not {timeout!r}")
+    return -int(-min(timeout, 1e9) * 1000 // 1)  # rounded up
 
 
 def _listed(member: Callable[[int], Any]) -> list[Any]:
