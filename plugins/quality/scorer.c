@@ -1,0 +1,129 @@
+#include "scorer.h"
+
+#include "cuda/cuda.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// The widest kernels that the processor and VP_SIMD allow, or NULL if that names none.
+static cpu_kernel *choose_cpu_kernel(void) {
+    const char *cap = getenv("VP_SIMD");
+    if (!cap || !*cap)
+        cap = "avx512";
+    if (strcmp(cap, "avx512") != 0 && strcmp(cap, "avx2") != 0)
+        return strcmp(cap, "none") == 0 ? measure_plain : NULL;
+#ifdef __x86_64__
+    if (strcmp(cap, "avx512") == 0 && __builtin_cpu_supports("avx512vnni"))
+        return measure_avx512;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return measure_avx2;
+#endif
+    return measure_plain;
+}
+
+vp_status scorer_create(vp_call *call, const scorer *s, size_t bytes, const vp_value *format,
+                        void **state) {
+    cpu_kernel *cpu = choose_cpu_kernel();
+    if (!cpu)
+        return vp->fail(call, VP_ERR_USAGE, "VP_SIMD must be none, avx2 or avx512");
+    uint32_t known = format->type == VP_UNSET ? 0 : vp->format_from_name(format->s);
+    if (format->type != VP_UNSET && !known)
+        return vp->fail(call, VP_ERR_USAGE, "unknown format '%s'; try gray, gray10le or yuv420p",
+                        format->s);
+    scorer *copy = malloc(bytes);
+    if (!copy)
+        return vp->fail(call, VP_ERR_MEMORY, "out of memory");
+    memcpy(copy, s, bytes);
+    copy->demands.format = known;
+    copy->cpu = cpu;
+    *state = copy;
+    return VP_OK;
+}
+
+void scorer_destroy(vp_call *call, const vp_args *args) {
+    (void)call;
+    free(args->state);
+}
+
+static vp_status measure(vp_call *call, const vp_args *args, const task_table *table) {
+#ifdef VP_HAVE_CUDA
+    if (args->device != VP_CPU)
+        return measure_on_cuda(call, table);
+#endif
+    const scorer *s = args->state;
+    arena scratch = {0};
+    for (task *t = table->tasks; t < table->tasks + table->frames * table->kinds; t++) {
+        if (vp->cancelled(args->op))
+            return VP_ERR_CANCELLED;
+        while (t->x.data) {
+            scratch.wanted = 0;
+            s->cpu(t, &scratch);
+            if (arena_fits(&scratch))
+                break;
+            vp_view like = vp_bytes_view(scratch.wanted);
+            const vp_view *memory;
+            VP_TRY(vp->alloc(call, &like, 0, &memory));
+            scratch = (arena){memory->data, scratch.wanted};
+        }
+    }
+    return VP_OK;
+}
+
+// Passes each row's distorted item on. `scores` holds all frames' first score, then their second.
+static vp_status emit_rows(vp_call *call, const scorer *s, const frame *frames, int64_t count,
+                           const double *scores) {
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+        int32_t row = frames[first].row;
+        while (end < count && frames[end].row == row)
+            end++;
+        const vp_view *out;
+        VP_TRY(vp->emit(call, 0, row, vp->input(call, DISTORTED, row)->item, &out));
+        for (int32_t i = 0; i < s->count; i++) {
+            const double *values = scores + i * count + first;
+            if (isnan(*values))
+                continue;
+            VP_TRY(vp_set(call, out,
+                          frames[first].in_clip
+                              ? vp_list(s->names[i], VP_FLOAT, values, end - first)
+                              : vp_float(s->names[i], *values)));
+        }
+    }
+    return VP_OK;
+}
+
+static const frame *next_frame(const frame *frames, int64_t count, int64_t i) {
+    return i + 1 < count && frames[i + 1].follows ? &frames[i + 1] : NULL;
+}
+
+static vp_status score_frames(vp_call *call, const vp_args *args, const frame *frames,
+                              const task_table *table, double *scores) {
+    const scorer *s = args->state;
+    int64_t count = table->frames;
+    for (int64_t i = 0; i < count; i++)
+        s->plan(s, &frames[i], next_frame(frames, count, i), &table->tasks[i * s->kinds]);
+    VP_TRY(measure(call, args, table));
+    for (int64_t i = 0; i < count; i++) {
+        double own[MAX_SCORES];
+        s->score(s, &frames[i], next_frame(frames, count, i), &table->tasks[i * s->kinds], own);
+        for (int32_t k = 0; k < s->count; k++)
+            scores[k * count + i] = own[k];
+    }
+    return emit_rows(call, s, frames, count, scores);
+}
+
+vp_status scorer_run(vp_call *call, const vp_args *args) {
+    const scorer *s = args->state;
+    frame *frames = NULL;
+    task_table table = {.kinds = s->kinds};
+    vp_status status = list_frames(call, args->rows, &s->demands, &frames, &table.frames);
+    if (status == VP_OK && table.frames > 0) {
+        table.tasks = calloc(table.frames, s->kinds * sizeof(task));
+        double *scores = calloc(table.frames, s->count * sizeof(double));
+        status = table.tasks && scores ? score_frames(call, args, frames, &table, scores)
+                                       : vp->fail(call, VP_ERR_MEMORY, "out of memory");
+        free(table.tasks);
+        free(scores);
+    }
+    free(frames);
+    return status;
+}

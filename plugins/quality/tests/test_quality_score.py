@@ -1,0 +1,211 @@
+"""vp score and vp.score()."""
+
+import csv
+import io
+import json
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import quality_oracle as oracle
+
+import vp
+
+MODELS = ["vmaf_v0.6.1", "vmaf_v0.6.1neg", "vmaf_4k_v0.6.1"]
+X, Y = oracle.make_clips(12, 48, 64)
+
+
+def write_y4m(path, luma, rate="25:1", colour="420mpeg2"):
+    _, height, width = luma.shape
+    chroma = {"444": 2 * width * height, "mono": 0}.get(colour, width * height // 2)
+    grey = np.full(chroma, 128 if luma.dtype == np.uint8 else 512, luma.dtype).tobytes()
+    header = f"YUV4MPEG2 W{width} H{height} F{rate} Ip A1:1 C{colour}\n".encode()
+    path.write_bytes(header + b"".join(b"FRAME\n" + frame.tobytes() + grey for frame in luma))
+    return path
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """The working directory, with two videos and a model; no other model is installed."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_DATA_DIRS", str(tmp_path / "share"))
+    write_y4m(tmp_path / "x.y4m", X)
+    write_y4m(tmp_path / "y.y4m", Y)
+    oracle.write_model(tmp_path / "m.json")
+    return tmp_path
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def values(rows, name):
+    return [float(row[name]) for row in rows]
+
+
+@pytest.mark.parametrize("name", ["176x144", "630x270", "960x540_10bit", "1280x720"])
+def test_matches_libvmaf(data_dir, device, name):
+    data = data_dir / "quality"
+    files = [data / f"bbb_{name}_{side}.mp4" for side in ("ref", "dis")]
+    models = [data / f"{model}.json" for model in MODELS]
+    got = vp.score(*files, model=models, device=device)
+    wanted = rows_of((data / f"bbb_{name}.csv").read_text())
+    for key in wanted[0]:
+        ours = got.frames[key.replace("float_", "").replace("_neg", "_egl_1")]
+        tolerance = 0.005 if key in MODELS else 2e-5
+        np.testing.assert_allclose(ours, values(wanted, key), rtol=0, atol=tolerance, err_msg=key)
+    for model in MODELS:
+        assert got.pooled[model]["mean"] == pytest.approx(np.mean(values(wanted, model)), abs=0.002)
+    if device != "cpu":
+        on_cpu = vp.score(*files, model=models[0], device="cpu")
+        np.testing.assert_allclose(got.frames["vmaf"], on_cpu.frames["vmaf"], rtol=0, atol=0.001)
+
+
+def test_table_csv_and_json_hold_the_scores(cli, folder, device):
+    done = cli("score", "x.y4m", "y.y4m", "--model", "m.json", "--device", device,
+               "--csv", "s.csv", "--json", "s.json")  # fmt: skip
+    text = (folder / "s.csv").read_text()
+    assert text.startswith("path,frame,psnr_y,psnr_cb,psnr_cr,ssim,vmaf\ny.y4m,0,")
+    vmaf = np.array(values(rows_of(text), "vmaf"))
+    np.testing.assert_allclose(vmaf, oracle.predict(oracle.features(X, Y)), atol=1e-3)
+
+    saved = json.loads((folder / "s.json").read_text())
+    assert [frame["frameNum"] for frame in saved["frames"]] == list(range(12))
+    assert [frame["metrics"]["vmaf"] for frame in saved["frames"]] == list(vmaf)
+    assert {"integer_adm2", "integer_motion2", "float_ssim"} < saved["pooled_metrics"].keys()
+    pooled = {
+        "mean": vmaf.mean(),
+        "harmonic_mean": 1 / np.mean(1 / (vmaf + 1)) - 1,
+        "min": vmaf.min(),
+        "percentile_1": np.percentile(vmaf, 1),
+        "percentile_5": np.percentile(vmaf, 5),
+    }
+    assert saved["pooled_metrics"]["vmaf"] == pytest.approx(pooled | {"max": vmaf.max()})
+    table = [line.split() for line in done.stdout.splitlines()]
+    assert ["vmaf", *(f"{value:.3f}" for value in pooled.values())] in table
+    worst = vmaf.argmin()
+    assert f"worst vmaf: {vmaf.min():.2f} at 0:{worst / 25:06.3f} (frame {worst})" in done.stdout
+
+
+def test_output_is_the_same_at_any_thread_count(cli, device):
+    command = ["score", "x.y4m", "y.y4m", "x.y4m", "--model", "m.json", "--csv", "-"]
+    outputs = {
+        cli(*command, "--device", device, "--threads", threads, "--batch-size", batch).stdout
+        for threads, batch in [(1, 1), (4, 5), (16, 32)]
+    }
+    assert [len(rows_of(text)) for text in outputs] == [24]
+
+
+def test_a_ladder_is_brought_to_the_reference(cli, folder, device):
+    write_y4m(folder / "small.y4m", Y[:, ::2, ::2])
+    write_y4m(folder / "full.y4m", Y, colour="444")
+    write_y4m(folder / "deep.y4m", Y.astype(np.uint16) * 4, colour="420p10")
+    write_y4m(folder / "grey.y4m", Y, colour="mono")
+    names = ["y.y4m", "small.y4m", "full.y4m", "deep.y4m", "grey.y4m"]
+    plain, small, *others = vp.score("x.y4m", names, model="m.json", device=device)
+    assert "scaling 'small.y4m' from 32x24 to 64x48 (bicubic)" in small.notes
+    assert [other.frames["vmaf"] for other in others] == [plain.frames["vmaf"]] * 3
+    assert "psnr_cb" not in others[-1].frames
+    picture = vp.picture(Y[0, ::2, ::2].copy(), "gray")
+    scaled = np.asarray(vp.ops.image.resize(picture, size=[48, 64], filter="bicubic"))
+    assert small.frames["psnr_y"][0] == pytest.approx(oracle.psnr(X[0], scaled), abs=0.05)
+
+    cli("score", "x.y4m", *names[:2], "--json", "{name}.json")
+    cli("score", "x.y4m", *names[:2], "--json", "all.json")
+    assert json.loads((folder / "small.json").read_text())["path"] == "small.y4m"
+    assert [r["path"] for r in json.loads((folder / "all.json").read_text())] == names[:2]
+
+
+def test_one_frame(folder, device):
+    files = write_y4m(folder / "a.y4m", X[:1]), write_y4m(folder / "b.y4m", Y[:1])
+    got = vp.score(*files, model="m.json", device=device, plot="one.svg")
+    assert got.frames["motion2"] == [0]
+    assert got.pooled["vmaf"]["percentile_1"] == got.frames["vmaf"][0]
+    assert "nan" not in (folder / "one.svg").read_text()
+
+
+def test_time_bases_do_not_matter(data_dir, folder):
+    files = [data_dir / f"quality/bbb_176x144_{side}.mp4" for side in ("ref", "dis")]
+    subprocess.run(["ffmpeg", "-v", "error", "-i", files[1], "-c", "copy", "y.mkv"], check=True)
+    mp4, mkv = vp.score(files[0], [files[1], folder / "y.mkv"])
+    assert mp4.frames == mkv.frames
+
+
+def test_unequal_lengths_need_common(cli, folder, device):
+    write_y4m(folder / "short.y4m", Y[:7])
+    done = cli("score", "x.y4m", "short.y4m", "--csv", "s.csv", status=1)
+    assert all(part in done.stderr for part in ["has 12 frames", "has 7", "--common"])
+    assert not (folder / "s.csv").exists()
+    got = vp.score("x.y4m", "short.y4m", model="m.json", common=True, device=device)
+    assert got.frames["motion2"] == pytest.approx(oracle.features(X[:7], Y[:7])["motion2"])
+
+
+@pytest.mark.parametrize(
+    ("rate", "frames"),
+    [("30:1", list(range(12))), ("25:2", [0, 2, 4, 6, 8, 10]), ("10:1", [0, 2, 5, 7])],
+)
+def test_unequal_rates_need_common(folder, rate, frames):
+    write_y4m(folder / "other.y4m", X[frames], rate)
+    with pytest.raises(vp.InputError, match=r"at 25 a second, but .* at [\d.]+; common=True"):
+        vp.score("x.y4m", "other.y4m")
+    got = vp.score("x.y4m", "other.y4m", common=True)
+    assert (got.frames["frame"], set(got.frames["psnr_y"])) == (frames, {60})
+
+
+def test_without_a_model_until_one_is_installed(cli, folder):
+    done = cli("score", "x.y4m", "y.y4m", "--csv", "-")
+    assert "github.com/Netflix/vmaf" in done.stderr
+    assert {row["vmaf"] for row in rows_of(done.stdout)} == {""}
+    assert values(rows_of(done.stdout), "ssim")[0] == pytest.approx(oracle.ssim(X[0], Y[0]))
+    assert "vmaf_v0.6.1" in cli("score", "x.y4m", "y.y4m", "--min-vmaf", 1, status=1).stderr
+
+    (folder / "share/model").mkdir(parents=True)
+    shutil.copy("m.json", "share/model/vmaf_v0.6.1.json")
+    assert "worst vmaf" in cli("score", "x.y4m", "y.y4m").stdout
+
+
+def test_min_vmaf_sets_the_exit_status(cli):
+    mean = oracle.predict(oracle.features(X, Y)).mean()
+    command = ["score", "x.y4m", "x.y4m", "y.y4m", "--model", "m.json", "--min-vmaf"]
+    cli(*command, mean - 0.01)
+    assert "'y.y4m' has a mean VMAF" in cli(*command, mean + 0.01, status=1).stderr
+
+
+def test_names_stay_text(cli, folder):
+    name = "=a,\"<b>&'é.y4m"
+    shutil.copy("y.y4m", name)
+    cli("score", "x.y4m", name, "--csv", "s.csv", "--json", "s.json", "--plot", "s.svg")
+    assert rows_of((folder / "s.csv").read_text())[0]["path"] == "'" + name
+    assert json.loads((folder / "s.json").read_text())["path"] == name
+    assert name in "".join(ElementTree.parse("s.svg").getroot().itertext())
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ([], 2, "name a reference and 1 to 64"),
+        (["gone.mp4"], 1, "cannot open 'gone.mp4'"),
+        (["."], 2, "a folder or a pipe"),
+        (["m.json"], 1, "m.json"),
+        (["y.y4m", "--model", "gone.json"], 1, "the model 'gone.json'"),
+        (["y.y4m", "--model", "x.y4m"], 1, "the model 'x.y4m' is not JSON"),
+        (["y.y4m", "--model", "m.json", "--phone"], 2, "no score_transform"),
+        (["y.y4m", "--csv", "y.y4m"], 2, "both an input and an output"),
+        (["y.y4m", "--csv", "s", "--json", "s"], 2, "two outputs"),
+        (["y.y4m", "--plot", "s.png"], 2, "should end in .svg"),
+    ],
+)
+def test_wrong_calls(cli, words, status, message):
+    assert message in cli("score", "x.y4m", *words, status=status).stderr
+
+
+def test_python_writes_what_the_command_does(cli, folder):
+    done = cli("score", "x.y4m", "y.y4m", "--model", "m.json", "--csv", "a.csv", "--plot", "a.svg")
+    got = vp.score("x.y4m", "y.y4m", model="m.json", csv="b.csv", plot="b.svg")
+    assert repr(got) + "\n" == done.stdout
+    for suffix in ("csv", "svg"):
+        assert (folder / f"a.{suffix}").read_text() == (folder / f"b.{suffix}").read_text()
+    with pytest.raises(vp.UsageError, match="named twice"):
+        vp.score("x.y4m", "y.y4m", csv="y.y4m")
