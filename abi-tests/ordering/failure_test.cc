@@ -148,7 +148,7 @@ TEST_F(Failure, CancellingAtAnyCallbackEndsTheRunAndCommitsNothing) {
             has_finished = events <= moment;
             ASSERT_EQ(error.code, has_finished ? VP_OK : VP_ERR_CANCELLED) << moment;
         }
-        ASSERT_EQ(commits, has_finished ? 3 : 0) << moment;
+        ASSERT_EQ(commits, has_finished ? 2 : 0) << moment;
         ASSERT_EQ(alive, 0) << moment;
         ASSERT_EQ(runtime.memory(VP_CPU).items, 0) << moment;
     }

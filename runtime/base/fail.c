@@ -13,7 +13,7 @@ void fail_set_v(vp_error *err, vp_status code, const char *format, va_list args)
     size_t length = strlen(text);
     size_t half = sizeof err->message / 2 - 2;
     if (length >= sizeof err->message) {
-        memcpy(text + half, "...", 3);
+        memset(text + half, '.', 3);
         memmove(text + half + 3, text + length - half, half + 1);
     }
     // File names can hold line breaks and escape codes.

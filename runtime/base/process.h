@@ -29,6 +29,11 @@ static inline vp_status process_check(int generation, vp_error *err) {
     return process_owns(generation) ? VP_OK : process_refuse(generation, err);
 }
 
+// The last step of a host's call that runs plugins, which fail once the process is exiting.
+static inline vp_status process_conclude(vp_status status, vp_error *err) {
+    return status < VP_OK && process_exiting ? process_refuse(process_generation, err) : status;
+}
+
 // Registers the exit hook again. Handlers run in reverse order, so it then comes before the
 // destructors of whatever has been loaded or constructed until now.
 void process_hook_exit(void);
@@ -56,6 +61,6 @@ int32_t usable_cores(void);
 #define MILLISECOND INT64_C(1000000)
 int64_t now_ns(void);
 void sleep_ns(int64_t duration);
-void cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *lock, int64_t deadline_ns);
+void cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t deadline_ns);
 
 #endif

@@ -30,7 +30,7 @@ static vp_status report_broken(device *dev, vp_error *err) {
     }
     return fail(err, VP_ERR_DEVICE,
                 "cuda:%d failed and needs a new process: %s (%d); operators in flight: %s; "
-                "set VP_DEBUG=1 to find the one at fault",
+                "to find the one at fault, run on one thread with VP_DEBUG=1",
                 dev->id - 1, driver_error_text(dev->broken), dev->broken,
                 names.length ? names.chars : "none");
 }

@@ -38,13 +38,14 @@ static void add_run(strided *copy, int64_t bytes) {
 
 // Describes a copy as one part, or as one for each plane, and returns how many.
 static int32_t plan(const vp_view *to, const vp_view *from, strided parts[VP_MAX_PLANES]) {
+    int32_t planes = vp_plane_count(to->format);
     if (to->kind == VP_PICTURE && !(layout_is_dense(to) && layout_is_dense(from))) {
-        for (int32_t p = 0; p < vp_plane_count(to->format); p++) {
+        for (int32_t p = 0; p < planes; p++) {
             parts[p] = (strided){to->planes[p], from->planes[p], .unit = 1};
             add_axis(&parts[p], vp_plane_height(to, p), to->pitches[p], from->pitches[p]);
             add_run(&parts[p], vp_plane_row_bytes(to, p));
         }
-        return vp_plane_count(to->format);
+        return planes;
     }
     int64_t element = to->kind == VP_PICTURE ? layout_bytes(to) : vp_dtype_bytes(to->dtype);
     *parts = (strided){layout_start(to), layout_start(from), .unit = 1};

@@ -293,5 +293,5 @@ vp_status vp_op_call(vp_op *op, int32_t rows, vp_item *const *inputs, vp_item **
     if (takes_turns)
         pthread_mutex_unlock(&op->turn);
     heap_chores(op->runtime->heap, stream, op->setting.dev);
-    return status;
+    return process_conclude(status, err);
 }

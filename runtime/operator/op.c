@@ -83,7 +83,7 @@ vp_status op_create(vp_runtime *runtime, op_type *type, props *attrs, const op_s
         op_stop(op);
         op_free(op);
     }
-    return status;
+    return process_conclude(status, err);
 }
 
 vp_status op_commit(vp_op *op, vp_stream host_stream, vp_error *err) {

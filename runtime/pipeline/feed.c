@@ -144,7 +144,7 @@ vp_status vp_pipeline_feed(vp_pipeline *p, const char *name, vp_item *const *ite
         item_release(taken.at[i]);
     vec_free(&taken);
     heap_chores(p->heap, stream, p->dev);
-    return status;
+    return process_conclude(status, err);
 }
 
 static vp_status end_input(vp_pipeline *p, node *input, vp_error *err) {

@@ -102,7 +102,7 @@ static vp_status add_op(node *n, op_type *type, props *attrs, const lane *shared
         return no_memory(err);
     VP_TRY(op_create(p->runtime, type, attrs, &setting, &n->ops.at[n->ops.count], err));
     n->ops.count++;
-    n->writer = type->schema.commit ? type->name : setting.writer;
+    n->writer = type->schema.commit && type->inputs > 0 ? type->name : setting.writer;
     n->is_segmented |= (type->schema.flags & VP_OP_SEGMENTS) != 0;
     return VP_OK;
 }
@@ -239,7 +239,7 @@ static vp_status add_all(vp_pipeline *p, const vp_graph *graph, outlet *outlets,
 }
 
 vp_status plan_nodes(vp_pipeline *p, const vp_graph *graph, vp_error *err) {
-    if (graph->vertices.count == 0)
+    if (graph->vertices.count < 1)
         return fail(err, VP_ERR_USAGE, "the graph is empty; add an operator or an input");
     VP_TRY(choose_device(p, graph, err));
     // Early queues must not take the memory that later operators need in order to empty them.

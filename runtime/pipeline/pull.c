@@ -144,7 +144,7 @@ vp_status vp_pipeline_pull(vp_pipeline *p, int64_t timeout_ms, vp_stream stream,
         vp_pipeline_cancel(p); // rows are missing, so it must not go on
     }
     heap_run_releases(p->heap);
-    return status;
+    return process_conclude(status, err);
 }
 
 int32_t vp_batch_rows(const vp_batch *batch) { return batch->rows; }

@@ -24,6 +24,10 @@ static inline void entry_release(entry e) {
         item_release(e);
 }
 
+static inline int64_t entry_bytes(const vp_item *e) {
+    return e && is_item(e) ? e->buffer->bytes : 0;
+}
+
 // Start from {0}. It owns its items.
 typedef struct ring {
     entry *entries;
@@ -40,14 +44,14 @@ bool ring_reserve(ring *r, int64_t more);
 
 static inline void ring_push(ring *r, entry e) {
     r->entries[(r->head + r->count++) & (r->capacity - 1)] = e;
-    r->bytes += is_item(e) ? e->buffer->bytes : 0;
+    r->bytes += entry_bytes(e);
 }
 
 static inline entry ring_pop(ring *r) {
     entry e = ring_at(r, 0);
     r->head++;
     r->count--;
-    r->bytes -= is_item(e) ? e->buffer->bytes : 0;
+    r->bytes -= entry_bytes(e);
     return e;
 }
 

@@ -118,7 +118,7 @@ struct vp_pipeline {
     bool is_committing;
     bool is_drained; // an epoch has been reported over, and nothing fed since
     bool is_started, is_cancelled;
-    bool is_out_of_memory;
+    bool is_out_of_memory, lacks_threads;
     int64_t stuck_since, stuck_at; // since when, and at what count of releases
     int64_t visits;
     vp_error error;

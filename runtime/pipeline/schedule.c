@@ -15,7 +15,7 @@ static bool has_room(const node *n) {
         if (is_full(n->outs.at[i]))
             return false;
     // Leave the other half of the cap to the operators that will turn these items into results.
-    return !node_is_source(n) || !heap_is_tight(n->pipeline->heap);
+    return !(node_is_source(n) || n->is_transfer) || !heap_is_tight(n->pipeline->heap);
 }
 
 // How many of the first `most` rows have their whole window. Holes are no one's neighbours.

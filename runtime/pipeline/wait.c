@@ -11,8 +11,8 @@ bool is_another_thread(int id) { return id != 0 && id != thread_id() && thread_i
 vp_status pipeline_check_running(const vp_pipeline *p, vp_error *err) {
     if (!p->is_cancelled)
         return VP_OK;
-    if (p->error.code == VP_ERR_MEMORY && p->workers.count == p->starved_workers)
-        return fail_copy(err, &p->error); // no thread could be started
+    if (p->lacks_threads)
+        return fail_copy(err, &p->error);
     return fail(err, VP_ERR_CANCELLED, "the pipeline was cancelled");
 }
 

@@ -53,6 +53,7 @@ static void start_worker(vp_pipeline *p) {
     } else if (p->workers.count == p->starved_workers) {
         vp_error why = {VP_ERR_MEMORY, "could not start a thread; check the limit on processes"};
         pipeline_fail(p, p->sink, &why);
+        p->lacks_threads = true;
         pipeline_halt(p);
     }
 }
