@@ -1,26 +1,12 @@
 #include "decode/nvdec.h"
 
+#include "decode/hardware.h"
 #include "decode/picture.h"
 #include "decode/surface.h"
 
-#define FFNV_LOG_FUNC(context, ...) (void)(context)
-#define FFNV_DEBUG_LOG_FUNC(context, ...)
-#include <ffnvcodec/dynlink_loader.h>
 #include <libavcodec/bsf.h>
-#include <pthread.h>
 
 extern const unsigned char video_surface_kernels[];
-
-// The engine works DISPLAY_DELAY pictures ahead of the one being copied out.
-enum { DISPLAY_DELAY = 3, MAX_SURFACES = 32, OUTPUT_SURFACES = 2 };
-
-struct nvdec {
-    CUvideodecoder handle;
-    CUVIDDECODECREATEINFO made; // as created, with the sizes of the last reconfiguration
-    // Every copy out of a surface counts as writing this byte. That makes the runtime order the
-    // next use of the surfaces behind the copy, with no wait on the host.
-    vp_item *token;
-};
 
 // One job's run. The parser calls back from inside cuvidParseVideoData.
 typedef struct session {
@@ -29,8 +15,6 @@ typedef struct session {
     CUvideoparser parser;
     vp_view stored; // the pictures, as libavcodec would give them
     uint32_t turn;
-    int left; // where they lie in a surface
-    int top;
     vp_call *scope;
     vp_status status; // of the callbacks
     const char *why;
@@ -41,19 +25,6 @@ typedef struct session {
     } shown[2 * MAX_SURFACES]; // since the scope was opened
     int shown_count;
 } session;
-
-static CuvidFunctions *cuvid;
-
-static void load_library(void) { cuvid_load_functions(&cuvid, NULL); }
-
-int nvdec_engines(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_library);
-    CUVIDDECODECAPS caps = {cudaVideoCodec_H264, cudaVideoChromaFormat_420};
-    if (!cuvid || !cuvid->cuvidGetDecoderCaps || cuvid->cuvidGetDecoderCaps(&caps) != CUDA_SUCCESS)
-        return 0;
-    return caps.bIsSupported ? FFMAX(1, caps.nNumNVDECs) : 0;
-}
 
 static cudaVideoCodec codec_of(const track *t) {
     switch (t->codec->codec_id) {
@@ -94,101 +65,6 @@ static int decline(session *s, const char *why) {
     return stop(s, DAMAGED);
 }
 
-static const char *beyond_this_gpu(const CUVIDDECODECREATEINFO *want) {
-    CUVIDDECODECAPS caps = {want->CodecType, want->ChromaFormat, want->bitDepthMinus8};
-    if (cuvid->cuvidGetDecoderCaps(&caps) != CUDA_SUCCESS || !caps.bIsSupported ||
-        !(caps.nOutputFormatMask >> want->OutputFormat & 1))
-        return "this GPU's NVDEC lacks that codec, depth or chroma format";
-    if (want->ulWidth < caps.nMinWidth || want->ulHeight < caps.nMinHeight)
-        return "the pictures are too small for NVDEC";
-    if (want->ulMaxWidth > caps.nMaxWidth || want->ulMaxHeight > caps.nMaxHeight ||
-        want->ulMaxWidth * want->ulMaxHeight / 256 > caps.nMaxMBCount)
-        return "the pictures are too large for NVDEC";
-    return NULL;
-}
-
-// Surfaces are neither cropped nor scaled by the decoder; the copy crops them.
-static CUVIDDECODECREATEINFO decoder_for(const CUVIDEOFORMAT *format) {
-    bool deep = format->bit_depth_luma_minus8 > 0;
-    bool full = format->chroma_format == cudaVideoChromaFormat_444;
-    unsigned width = FFALIGN(format->coded_width, 2);
-    unsigned height = FFALIGN(format->coded_height, 2);
-    return (CUVIDDECODECREATEINFO){
-        .CodecType = format->codec,
-        .ChromaFormat = format->chroma_format,
-        .bitDepthMinus8 = format->bit_depth_luma_minus8,
-        .OutputFormat = (full ? cudaVideoSurfaceFormat_YUV444 : cudaVideoSurfaceFormat_NV12) + deep,
-        .ulWidth = width,
-        .ulHeight = height,
-        .ulMaxWidth = width,
-        .ulMaxHeight = height,
-        .ulTargetWidth = width,
-        .ulTargetHeight = height,
-        .display_area = {0, 0, (short)width, (short)height},
-        .ulNumDecodeSurfaces = FFMIN(format->min_num_decode_surfaces + DISPLAY_DELAY, MAX_SURFACES),
-        .ulNumOutputSurfaces = OUTPUT_SURFACES,
-        .ulCreationFlags = cudaVideoCreate_PreferCUVID,
-        .DeinterlaceMode = cudaVideoDeinterlaceMode_Weave,
-    };
-}
-
-static vp_status await_copies(const nvdec *d, vp_call *call) {
-    VP_TRY(vp->use(call, d->token, VP_WRITE, NULL));
-    return vp->sync(call);
-}
-
-static bool resize(nvdec *d, const CUVIDDECODECREATEINFO *want) {
-    CUVIDRECONFIGUREDECODERINFO change = {
-        .ulWidth = want->ulWidth,
-        .ulHeight = want->ulHeight,
-        .ulTargetWidth = want->ulWidth,
-        .ulTargetHeight = want->ulHeight,
-        .ulNumDecodeSurfaces = want->ulNumDecodeSurfaces,
-        .display_area = {0, 0, (short)want->ulWidth, (short)want->ulHeight},
-    };
-    return cuvid->cuvidReconfigureDecoder &&
-           cuvid->cuvidReconfigureDecoder(d->handle, &change) == CUDA_SUCCESS;
-}
-
-// Making a decoder takes as long as decoding dozens of frames, so one is kept while it will do,
-// resized while that will do, and otherwise replaced by one that will do for both.
-static int configure(session *s, CUVIDDECODECREATEINFO want) {
-    nvdec *d = s->decoder;
-    const CUVIDDECODECREATEINFO *made = &d->made;
-    bool akin = d->handle && made->CodecType == want.CodecType &&
-                made->ChromaFormat == want.ChromaFormat &&
-                made->bitDepthMinus8 == want.bitDepthMinus8;
-    if (akin && made->ulWidth == want.ulWidth && made->ulHeight == want.ulHeight &&
-        made->ulNumDecodeSurfaces >= want.ulNumDecodeSurfaces)
-        return (int)made->ulNumDecodeSurfaces;
-    const char *why = beyond_this_gpu(&want);
-    if (why)
-        return decline(s, why);
-    vp_status status = d->handle ? await_copies(d, s->scope) : VP_OK;
-    if (status != VP_OK)
-        return stop(s, status);
-
-    CUVIDDECODECREATEINFO both = want;
-    both.ulMaxWidth = FFMAX(want.ulMaxWidth, made->ulMaxWidth);
-    both.ulMaxHeight = FFMAX(want.ulMaxHeight, made->ulMaxHeight);
-    both.ulNumDecodeSurfaces = FFMAX(want.ulNumDecodeSurfaces, made->ulNumDecodeSurfaces);
-    if (akin && !beyond_this_gpu(&both))
-        want = both;
-    bool fits = akin && want.ulMaxWidth == made->ulMaxWidth &&
-                want.ulMaxHeight == made->ulMaxHeight &&
-                want.ulNumDecodeSurfaces == made->ulNumDecodeSurfaces;
-    if (!fits || !resize(d, &want)) {
-        if (d->handle)
-            cuvid->cuvidDestroyDecoder(d->handle);
-        if (cuvid->cuvidCreateDecoder(&d->handle, &want) != CUDA_SUCCESS) {
-            d->handle = NULL;
-            return decline(s, "no NVDEC decoder could be made, perhaps for lack of GPU memory");
-        }
-    }
-    d->made = want;
-    return (int)want.ulNumDecodeSurfaces;
-}
-
 static int CUDAAPI on_sequence(void *user, CUVIDEOFORMAT *format) {
     session *s = user;
     int shift = format->chroma_format == cudaVideoChromaFormat_420;
@@ -197,21 +73,21 @@ static int CUDAAPI on_sequence(void *user, CUVIDEOFORMAT *format) {
     if (!planar || pixels != s->stored.format)
         return decline(s, "NVDEC is not used for its pixel format");
 
-    CUVIDDECODECREATEINFO want = decoder_for(format);
-    s->left = format->display_area.left;
-    s->top = format->display_area.top;
-    // The parser may round an odd size.
-    if (abs(format->display_area.right - s->left - s->stored.width) > 1 ||
-        abs(format->display_area.bottom - s->top - s->stored.height) > 1 ||
-        s->left + s->stored.width > (int)want.ulWidth ||
-        s->top + s->stored.height > (int)want.ulHeight)
-        return decline(s, "NVDEC and FFmpeg disagree about its size");
-    return configure(s, want);
+    // The parser may round an odd size up.
+    int wider_by = format->display_area.right - s->stored.width;
+    int taller_by = format->display_area.bottom - s->stored.height;
+    bool inside = s->stored.width <= (int)format->coded_width &&
+                  s->stored.height <= (int)format->coded_height;
+    if (format->display_area.left || format->display_area.top || !inside || wider_by < 0 ||
+        wider_by > 1 || taller_by < 0 || taller_by > 1)
+        return decline(s, "it is cropped in a way that NVDEC does not follow");
+    vp_status status = hardware_configure(s->decoder, s->scope, format, &s->why);
+    return status == VP_OK ? (int)s->decoder->kinds->made.ulNumDecodeSurfaces : stop(s, status);
 }
 
 static int CUDAAPI on_decode(void *user, CUVIDPICPARAMS *picture) {
     session *s = user;
-    if (s->status != VP_OK || cuvid->cuvidDecodePicture(s->decoder->handle, picture))
+    if (s->status != VP_OK || cuvid->cuvidDecodePicture(s->decoder->kinds->handle, picture))
         return stop(s, DAMAGED);
     return 1;
 }
@@ -219,13 +95,12 @@ static int CUDAAPI on_decode(void *user, CUVIDPICPARAMS *picture) {
 static vp_status copy_out(session *s, const uint8_t *surface, int64_t pitch, const vp_view *to) {
     uint32_t format = s->stored.format;
     int bytes = vp_sample_bytes(format);
-    int64_t plane_bytes = pitch * (int64_t)s->decoder->made.ulHeight;
+    int64_t plane_bytes = pitch * (int64_t)s->decoder->kinds->made.ulHeight;
     surface_copy copy = {.shift = 8 * bytes - vp_format_depth(format)};
     for (int plane = 0; plane < 3; plane++) {
         bool paired = plane && vp_format_shift_x(format); // U and V share a plane of half the size
         int64_t step = bytes << paired;
         int64_t offset = paired ? plane_bytes + (plane - 1) * bytes : plane * plane_bytes;
-        offset += (s->top >> paired) * pitch + (s->left >> paired) * step;
         turned_plane from = {surface + offset, step, pitch, vp_plane_width(&s->stored, plane),
                              vp_plane_height(&s->stored, plane)};
         copy.from[plane] = turn_plane(from, s->turn);
@@ -246,7 +121,7 @@ static vp_status copy_out(session *s, const uint8_t *surface, int64_t pitch, con
     return vp->launch(s->scope, &launch);
 }
 
-static bool decoded_cleanly(const nvdec *d, int surface) {
+static bool decoded_cleanly(const hardware_decoder *d, int surface) {
     CUVIDGETDECODESTATUS report = {0};
     if (!cuvid->cuvidGetDecodeStatus || cuvid->cuvidGetDecodeStatus(d->handle, surface, &report))
         return true; // not every codec has a report
@@ -256,14 +131,14 @@ static bool decoded_cleanly(const nvdec *d, int surface) {
 
 // Unwanted pictures are mapped too: that waits for them, after which their report is final.
 static vp_status show(session *s, const CUVIDPARSERDISPINFO *info, struct shown *shown) {
-    const nvdec *d = s->decoder;
+    const hardware_decoder *d = s->decoder->kinds;
     *shown = (struct shown){info->timestamp};
     if (collector_wants(s->collector, shown->place)) {
         vp_view like = picture_upright(s->stored, s->turn);
         VP_TRY(vp->alloc(s->scope, &like, 0, &shown->picture));
         vp->retain(shown->picture->item);
     }
-    VP_TRY(vp->use(s->scope, d->token, VP_WRITE, NULL));
+    VP_TRY(vp->use(s->scope, s->decoder->token, VP_WRITE, NULL));
     CUVIDPROCPARAMS how = {.progressive_frame = 1, .output_stream = vp->stream(s->scope)};
     CUdeviceptr surface;
     unsigned pitch;
@@ -383,14 +258,4 @@ vp_status nvdec_run(nvdec **decoder, collector *c, const char **why, vp_error *e
     av_packet_free(&packet);
     *why = s.why;
     return status;
-}
-
-void nvdec_free(nvdec *d, vp_call *call) {
-    if (d && d->handle) {
-        await_copies(d, call); // if the device has failed, nothing is reading the surfaces
-        cuvid->cuvidDestroyDecoder(d->handle);
-    }
-    if (d && d->token)
-        vp->release(d->token);
-    free(d);
 }

@@ -46,8 +46,11 @@ def test_stream_is_ffmpegs_choice_unless_given(device, data_dir):
         read(path, stream=1)
 
 
-@pytest.mark.parametrize("threads", [1, 3, 16])
-def test_files_in_one_run_do_not_affect_each_other(threads, device):
+@pytest.mark.parametrize(
+    ("device", "threads"),
+    [("cpu", 1), ("cpu", 3), ("cpu", 16), pytest.param("cuda", 3, marks=pytest.mark.gpu)],
+)
+def test_files_in_one_run_do_not_affect_each_other(device, threads):
     """Decoders are reused from file to file, and have as many threads as there is use for."""
     paths = [video(name) for name in zoo.exact_names()]
     expected = [md5 for path in paths for md5 in truth(path).md5]
@@ -190,8 +193,8 @@ def test_probe_gives_rate_and_rotation():
 @pytest.mark.gpu
 def test_nvdec_decodes_what_it_can_and_the_rest_is_noted(cli):
     usual = "h264.mp4 h264_open.mp4 h264.ts h264.avi h264_resized.h264 h264_interlaced.ts"
-    usual += " h264_90.mp4 hevc.mp4 hevc_open.ts hevc_layers.mp4 hevc_hdr.mp4 vp9.webm vp9_odd.mp4"
-    usual += " mpeg2.ts"
+    usual += " hevc_hdr_90.mov hevc.mp4 hevc_open.ts hevc_layers.mp4 hevc_hdr.mp4 vp9.webm vp9_odd.mp4"
+    usual += " mpeg2.ts mpeg4.mp4 vp8.webm vp9_10.ivf hevc_444_12.mkv h264_cut.mp4"
     run = ["run", "--device", "cuda", "video.read"]
     assert "CPU" not in cli(*run, *map(video, usual.split())).stderr
     notes = cli(*run, *[video("hevc_long.mp4"), video("raw.y4m")] * 2).stderr

@@ -1,0 +1,149 @@
+#include "decode/hardware.h"
+
+#include <pthread.h>
+
+enum { OUTPUT_SURFACES = 2 };
+// What a decoder that has been outgrown once is given at least, so that it is not outgrown again.
+enum { ROOMY_SIDE = 1920, ROOMY_SURFACES = 20 };
+
+CuvidFunctions *cuvid;
+
+static void load_library(void) { cuvid_load_functions(&cuvid, NULL); }
+
+int nvdec_engines(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_library);
+    CUVIDDECODECAPS caps = {cudaVideoCodec_H264, cudaVideoChromaFormat_420};
+    if (!cuvid || !cuvid->cuvidGetDecoderCaps || cuvid->cuvidGetDecoderCaps(&caps) != CUDA_SUCCESS)
+        return 0;
+    return caps.bIsSupported ? FFMAX(1, caps.nNumNVDECs) : 0;
+}
+
+static const char *beyond_this_gpu(const CUVIDDECODECREATEINFO *want) {
+    CUVIDDECODECAPS caps = {want->CodecType, want->ChromaFormat, want->bitDepthMinus8};
+    if (cuvid->cuvidGetDecoderCaps(&caps) != CUDA_SUCCESS || !caps.bIsSupported ||
+        !(caps.nOutputFormatMask >> want->OutputFormat & 1))
+        return "this GPU's NVDEC lacks that codec, depth or chroma format";
+    if (want->ulWidth < caps.nMinWidth || want->ulHeight < caps.nMinHeight)
+        return "the pictures are too small for NVDEC";
+    if (want->ulMaxWidth > caps.nMaxWidth || want->ulMaxHeight > caps.nMaxHeight ||
+        want->ulMaxWidth * want->ulMaxHeight / 256 > caps.nMaxMBCount)
+        return "the pictures are too large for NVDEC";
+    return NULL;
+}
+
+// Surfaces are neither cropped nor scaled by the decoder; the copy crops them.
+static CUVIDDECODECREATEINFO decoder_for(const CUVIDEOFORMAT *format) {
+    bool deep = format->bit_depth_luma_minus8 > 0;
+    bool full = format->chroma_format == cudaVideoChromaFormat_444;
+    unsigned width = FFALIGN(format->coded_width, 2);
+    unsigned height = FFALIGN(format->coded_height, 2);
+    return (CUVIDDECODECREATEINFO){
+        .CodecType = format->codec,
+        .ChromaFormat = format->chroma_format,
+        .bitDepthMinus8 = format->bit_depth_luma_minus8,
+        .OutputFormat = (full ? cudaVideoSurfaceFormat_YUV444 : cudaVideoSurfaceFormat_NV12) + deep,
+        .ulWidth = width,
+        .ulHeight = height,
+        .ulMaxWidth = width,
+        .ulMaxHeight = height,
+        .ulTargetWidth = width,
+        .ulTargetHeight = height,
+        .display_area = {0, 0, (short)width, (short)height},
+        .ulNumDecodeSurfaces = FFMIN(format->min_num_decode_surfaces + DISPLAY_DELAY, MAX_SURFACES),
+        .ulNumOutputSurfaces = OUTPUT_SURFACES,
+        .ulCreationFlags = cudaVideoCreate_PreferCUVID,
+        .DeinterlaceMode = cudaVideoDeinterlaceMode_Weave,
+    };
+}
+
+static vp_status await_copies(const nvdec *d, vp_call *call) {
+    VP_TRY(vp->use(call, d->token, VP_WRITE, NULL));
+    return vp->sync(call);
+}
+
+static bool resize(hardware_decoder *d, const CUVIDDECODECREATEINFO *want) {
+    CUVIDRECONFIGUREDECODERINFO change = {
+        .ulWidth = want->ulWidth,
+        .ulHeight = want->ulHeight,
+        .ulTargetWidth = want->ulWidth,
+        .ulTargetHeight = want->ulHeight,
+        .ulNumDecodeSurfaces = want->ulNumDecodeSurfaces,
+        .display_area = {0, 0, (short)want->ulWidth, (short)want->ulHeight},
+    };
+    return cuvid->cuvidReconfigureDecoder &&
+           cuvid->cuvidReconfigureDecoder(d->handle, &change) == CUDA_SUCCESS;
+}
+
+static bool is_akin(const hardware_decoder *d, const CUVIDDECODECREATEINFO *want) {
+    return d->handle && d->made.CodecType == want->CodecType &&
+           d->made.ChromaFormat == want->ChromaFormat &&
+           d->made.bitDepthMinus8 == want->bitDepthMinus8;
+}
+
+// Moves the decoder of this kind to the front; or else an empty place, or the longest idle.
+static hardware_decoder *bring_forward(nvdec *d, const CUVIDDECODECREATEINFO *want) {
+    int at = 0;
+    while (at < KINDS_KEPT - 1 && !is_akin(&d->kinds[at], want))
+        at++;
+    for (int i = 0; i < KINDS_KEPT && !is_akin(&d->kinds[at], want); i++)
+        if (!d->kinds[i].handle)
+            at = i;
+    for (; at > 0; at--)
+        FFSWAP(hardware_decoder, d->kinds[at], d->kinds[at - 1]);
+    return d->kinds;
+}
+
+static CUVIDDECODECREATEINFO with_room(CUVIDDECODECREATEINFO want, const CUVIDDECODECREATEINFO *old,
+                                       unsigned side, unsigned surfaces) {
+    want.ulMaxWidth = FFMAX3(want.ulMaxWidth, old->ulMaxWidth, side);
+    want.ulMaxHeight = FFMAX3(want.ulMaxHeight, old->ulMaxHeight, side);
+    want.ulNumDecodeSurfaces = FFMAX3(want.ulNumDecodeSurfaces, old->ulNumDecodeSurfaces, surfaces);
+    return want;
+}
+
+// Making a decoder takes as long as decoding dozens of frames, so one is kept while it will do,
+// resized while that will do, and only then replaced.
+vp_status hardware_configure(nvdec *d, vp_call *scope, const CUVIDEOFORMAT *format,
+                             const char **why) {
+    CUVIDDECODECREATEINFO want = decoder_for(format);
+    hardware_decoder *decoder = bring_forward(d, &want);
+    const CUVIDDECODECREATEINFO *made = &decoder->made;
+    bool akin = is_akin(decoder, &want);
+    bool fits = akin && want.ulWidth <= made->ulMaxWidth && want.ulHeight <= made->ulMaxHeight &&
+                want.ulNumDecodeSurfaces <= made->ulNumDecodeSurfaces;
+    if (fits && made->ulWidth == want.ulWidth && made->ulHeight == want.ulHeight)
+        return VP_OK;
+    if ((*why = beyond_this_gpu(&want)))
+        return DAMAGED;
+    if (decoder->handle)
+        VP_TRY(await_copies(d, scope));
+
+    CUVIDDECODECREATEINFO resized = with_room(want, made, 0, 0);
+    if (fits && resize(decoder, &resized)) {
+        decoder->made = resized;
+        return VP_OK;
+    }
+    CUVIDDECODECREATEINFO roomy = with_room(want, made, ROOMY_SIDE, ROOMY_SURFACES);
+    if (akin && !beyond_this_gpu(&roomy))
+        want = roomy;
+    if (decoder->handle)
+        cuvid->cuvidDestroyDecoder(decoder->handle);
+    decoder->made = want;
+    if (cuvid->cuvidCreateDecoder(&decoder->handle, &want) == CUDA_SUCCESS)
+        return VP_OK;
+    decoder->handle = NULL;
+    *why = "no NVDEC decoder could be made, perhaps for lack of GPU memory";
+    return DAMAGED;
+}
+
+void nvdec_free(nvdec *d, vp_call *call) {
+    if (d && d->token) {
+        await_copies(d, call); // if the device has failed, nothing is reading the surfaces
+        vp->release(d->token);
+    }
+    for (int i = 0; d && i < KINDS_KEPT; i++)
+        if (d->kinds[i].handle)
+            cuvid->cuvidDestroyDecoder(d->kinds[i].handle);
+    free(d);
+}
