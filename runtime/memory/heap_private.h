@@ -42,6 +42,7 @@ struct heap {
     int32_t spare_buffer_count, spare_header_count;
     int64_t items, buffers; // those that are not spare
     int64_t releases, fences;
+    int64_t next_poll; // of the retired buffers
 
     // Copies of the lists' counts, to be read without the lock.
     atomic_int quarantined, due[2];

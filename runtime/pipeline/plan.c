@@ -250,7 +250,7 @@ vp_status plan_nodes(vp_pipeline *p, const vp_graph *graph, vp_error *err) {
     size_t most = (size_t)graph->vertices.count + (p->dev ? (size_t)graph->links.count : 0) + 1;
     p->nodes = calloc(most, sizeof *p->nodes);
     p->ready = calloc(most / 64 + 1, sizeof *p->ready);
-    outlet *outlets = calloc((size_t)graph->links.count + 1, sizeof *outlets);
+    outlet *outlets = malloc(((size_t)graph->links.count + 1) * sizeof *outlets);
     vp_status status =
         p->nodes && p->ready && outlets ? add_all(p, graph, outlets, err) : no_memory(err);
     free(outlets);
