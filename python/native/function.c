@@ -2,6 +2,8 @@
 // attribute says which function a node stands for, so the runtime keeps no Python object alive.
 #include "native.h"
 
+#include <pthread.h>
+
 static const vp_api *api;
 
 // ---- Running
@@ -76,17 +78,53 @@ static vp_status run_row(vp_call *call, const vp_args *args, int32_t row) {
     return status;
 }
 
+// ---- Taking the interpreter lock on a worker
+
+// Making or deleting a thread state takes a lock of Python's that 3.11 does not mend in a forked
+// child, which then hangs. So a fork waits for this one.
+static pthread_mutex_t states_lock = PTHREAD_MUTEX_INITIALIZER;
+static PyInterpreterState *interpreter;
+
+static PyObject *before_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    PyThreadState *thread = PyEval_SaveThread();
+    pthread_mutex_lock(&states_lock);
+    PyEval_RestoreThread(thread);
+    Py_RETURN_NONE;
+}
+
+static PyObject *after_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    pthread_mutex_unlock(&states_lock);
+    Py_RETURN_NONE;
+}
+
+static vp_status run_in_new_state(vp_call *call, const vp_args *args, int32_t row) {
+    pthread_mutex_lock(&states_lock);
+    PyThreadState *state = PyThreadState_New(interpreter);
+    pthread_mutex_unlock(&states_lock);
+    if (!state)
+        return api->fail(call, VP_ERR_MEMORY, "out of memory");
+    PyEval_RestoreThread(state);
+    vp_status status = run_row(call, args, row);
+    PyThreadState_Clear(state);
+    PyEval_SaveThread();
+    pthread_mutex_lock(&states_lock);
+    PyThreadState_Delete(state);
+    pthread_mutex_unlock(&states_lock);
+    return status;
+}
+
 static vp_status run_with_lock(vp_call *call, const vp_args *args, int32_t row) {
     if (api->cancelled(args->op))
         return VP_ERR_CANCELLED;
     if (!gate_enter())
         return api->fail(call, VP_ERR_CANCELLED, "Python is exiting");
-    bool was_on_worker = on_worker;
+    if (PyGILState_GetThisThreadState()) { // an eager call, by way of vp.ops
+        gate_leave();
+        return api->fail(call, VP_ERR_USAGE, "call the Python function itself, not this operator");
+    }
     on_worker = true;
-    PyGILState_STATE state = PyGILState_Ensure();
-    vp_status status = run_row(call, args, row);
-    PyGILState_Release(state);
-    on_worker = was_on_worker;
+    vp_status status = run_in_new_state(call, args, row);
+    on_worker = false;
     gate_leave();
     return status;
 }
@@ -185,6 +223,14 @@ static PyObject *add_function(PyObject *Py_UNUSED(module), PyObject *args) {
     return PyUnicode_FromFormat("%s.%s", made->plugin_name, made->name);
 }
 
-static PyMethodDef functions[] = {{"add_function", add_function, METH_VARARGS, NULL}, {0}};
+static PyMethodDef functions[] = {
+    {"add_function", add_function, METH_VARARGS, NULL},
+    {"before_fork", before_fork, METH_NOARGS, NULL},
+    {"after_fork", after_fork, METH_NOARGS, NULL},
+    {0},
+};
 
-int function_init(PyObject *module) { return PyModule_AddFunctions(module, functions); }
+int function_init(PyObject *module) {
+    interpreter = PyInterpreterState_Get();
+    return PyModule_AddFunctions(module, functions);
+}

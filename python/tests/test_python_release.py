@@ -134,3 +134,24 @@ def test_a_forked_child_while_the_parent_runs(device):
         assert len(next(endless)) > 0
     """
     run_child(code, device)
+
+
+def test_forking_while_workers_enter_and_leave_python():
+    code = """
+        import os, threading, time, warnings, vp
+        from probe_support import probe
+        warnings.simplefilter("ignore", DeprecationWarning)
+        node = vp.operator(concurrent=True)(lambda x: x)(probe.count(10**12))
+        pipe = vp.Pipeline(node, device="cpu", threads=4, batch_size=4096)
+        threading.Thread(target=lambda: [None for _ in pipe if False], daemon=True).start()
+        for _ in range(500):
+            child, deadline = os.fork(), time.monotonic() + 30
+            if not child:
+                os._exit(0)
+            while not os.waitpid(child, os.WNOHANG)[0]:
+                time.sleep(0.0005)
+                if time.monotonic() > deadline:
+                    os.kill(child, 9)
+                    raise SystemExit("a child hung")
+    """
+    run_child(code)

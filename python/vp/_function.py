@@ -28,6 +28,11 @@ _numbers = itertools.count()
 # The runtime's operator for each name and set of ports.
 _operators: dict[tuple[str, int, int, bool, bool], str] = {}
 os.register_at_fork(after_in_child=_operators.clear)
+os.register_at_fork(
+    before=_native.before_fork,
+    after_in_parent=_native.after_fork,
+    after_in_child=_native.after_fork,
+)
 
 
 class Running:
