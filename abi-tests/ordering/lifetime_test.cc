@@ -138,6 +138,31 @@ TEST_F(Lifetime, APullFencesAndRunsDeletersBothAsItBeginsAndWhileItWaits) {
     vp_batch_release(batch);
 }
 
+// As in a training loop, where the GPU is the slow part and nothing ever waits for all of it.
+TEST_F(Lifetime, DeletersKeepUpWhileTheHostStaysAheadOfTheDevice) {
+    constexpr int kRounds = 3000;
+    constexpr int kLead = 20;
+    Memory memory(kLength);
+    Stream stream;
+    gpu::Context context(0);
+    cu_event events[kLead] = {};
+    for (cu_event &event : events)
+        gpu::check(gpu::cu.EventCreate(&event, CU_EVENT_HAS_NO_TIMING));
+    int alive = 0;
+    Runtime runtime;
+    Pace frozen(SIM_FROZEN);
+    Op op(runtime, "rig.mix delay=50", kCuda);
+    for (int round = 0; round < kRounds; round++) {
+        gpu::check(gpu::cu.EventSynchronize(events[round % kLead]));
+        vp_item *item = nullptr;
+        MUST(vp_dlpack_import, runtime,
+             foreign_tensor(memory.data, kLength, kCuda, [&] { alive--; }), stream, &item);
+        op({own(item)}, stream);
+        gpu::check(gpu::cu.EventRecord(events[round % kLead], stream));
+        ASSERT_LT(++alive, kRounds / 5);
+    }
+}
+
 TEST_F(Lifetime, ADeleterMayCallVpAndNeverRunsFromOurs) {
     Memory memory(kLength);
     Stream stream;

@@ -143,8 +143,10 @@ Memory::Memory(size_t count, Kind where, int device) : kind(where), ordinal(devi
 }
 
 Memory::~Memory() {
-    Context context(ordinal);
+    cu_context popped = nullptr;
+    cu.CtxPushCurrent(contexts()[ordinal]);
     (kind == kPinned ? cu.MemFreeHost : cu.MemFree)(data);
+    cu.CtxPopCurrent(&popped);
 }
 
 } // namespace gpu

@@ -48,7 +48,7 @@ int current();
 
 class Stream {
 public:
-    explicit Stream(int ordinal = 0, unsigned flags = CU_STREAM_IS_NON_BLOCKING);
+    explicit Stream(int device = 0, unsigned flags = CU_STREAM_IS_NON_BLOCKING);
     Stream(const Stream &) = delete;
     ~Stream();
     operator vp_stream() const { return handle; }
@@ -69,7 +69,7 @@ private:
 class Memory {
 public:
     enum Kind { kDevice, kPinned };
-    explicit Memory(size_t count, Kind kind = kDevice, int ordinal = 0);
+    explicit Memory(size_t count, Kind where = kDevice, int device = 0);
     Memory(const Memory &) = delete;
     ~Memory();
 

@@ -63,7 +63,7 @@ DLManagedTensorVersioned *foreign_tensor(uint32_t *data, int64_t length, int32_t
 class Hook {
 public:
     using Function = std::function<vp_status(const rig_event &)>;
-    explicit Hook(Function function);
+    explicit Hook(Function notify);
     Hook(const Hook &) = delete;
     // " hook=ADDRESS"
     std::string attr() const;

@@ -16,7 +16,7 @@
 //   rig.sum     keeps total = mix(in, total), from mix(in, -). Emits mix(total, -) for each row,
 //               and the total itself at the end of each segment, where it starts again.
 //
-// rig.source, rig.later and rig.sum have a commit. Every operator takes `salt`, `delay`
+// rig.source and rig.sum have a commit. Every operator takes `salt`, `delay`
 // (microseconds), `mark` and `hook`.
 #ifndef VP_RIG_PLUGIN_H
 #define VP_RIG_PLUGIN_H

@@ -72,7 +72,7 @@ int device_of(cu_context context);
 // Holds the lock for one driver call. Once `result` is not CU_OK the call must return it.
 class Entry {
 public:
-    Entry(const char *name, unsigned needs);
+    Entry(const char *function, unsigned needs);
 
     // The current context's.
     static int device();

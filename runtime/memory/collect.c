@@ -3,6 +3,7 @@
 #include "process.h"
 
 enum { QUARANTINE_BATCH = 8 };
+
 #define POLL_INTERVAL (MILLISECOND / 10)
 
 static atomic_int fence_holds;
@@ -103,16 +104,18 @@ void heap_fence(heap *h, vp_stream stream, bool urgent) {
         heap_fence_now(h, stream);
 }
 
-// Asking the driver about work in flight costs more than a launch, so after a "not yet" a loop of
-// calls does not ask again at once. Needs the lock.
-static bool has_finished(heap *h, buffer *b) {
+// Asking the driver about work in flight costs as much as a small call, so after a "not yet" it is
+// left alone for a moment.
+static bool has_finished(buffer *b, _Atomic int64_t *next_poll) {
     if (order_is_clear(&b->order, NULL))
         return true;
-    if (now_ns() < h->next_poll)
+    int64_t now = now_ns();
+    if (now < *next_poll)
         return false;
-    bool is_idle = order_is_idle(&b->order);
-    h->next_poll = is_idle ? 0 : now_ns() + POLL_INTERVAL;
-    return is_idle;
+    if (order_is_idle(&b->order))
+        return true;
+    *next_poll = now + POLL_INTERVAL;
+    return false;
 }
 
 // The next retired buffer, if its last use has finished or the caller will wait for it.
@@ -120,7 +123,7 @@ static buffer *next_due(heap *h, bool hosts, bool wait) {
     buffer_list *list = &h->retired[hosts];
     buffer *b = NULL;
     latch_lock(&h->lock);
-    if (list->first && (wait || has_finished(h, list->first)))
+    if (list->first && (wait || has_finished(list->first, &h->next_poll[hosts])))
         b = list_remove(list, NULL);
     atomic_store_explicit(&h->due[hosts], list->count, memory_order_release);
     latch_unlock(&h->lock);
@@ -174,10 +177,8 @@ void heap_chores(heap *h, vp_stream stream, bool used_gpu) {
 void heap_collect(heap *h, uint32_t flags) {
     // A callback may release more: a tensor that was made of one of ours, say.
     for (int round = 0; round < 2; round++) {
+        h->next_poll[false] = h->next_poll[true] = 0;
         heap_fence(h, VP_NO_STREAM, true);
-        latch_lock(&h->lock);
-        h->next_poll = 0;
-        latch_unlock(&h->lock);
         run_all_releases(h, flags & VP_COLLECT_WAIT);
     }
     for (int32_t i = 0; i <= MAX_DEVICES && (flags & VP_COLLECT_TRIM); i++)

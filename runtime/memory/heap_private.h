@@ -36,13 +36,13 @@ struct heap {
     budget budgets[1 + MAX_DEVICES]; // by device id
     int32_t budget_count;
     buffer_list quarantine;
-    buffer_list retired[2]; // foreign memory whose callback is to run: plugins', the host's
+    buffer_list retired[2];       // foreign memory whose callback is to run: plugins', the host's
+    _Atomic int64_t next_poll[2]; // when the driver may next be asked about each of those lists
     buffer *spare_buffers;
     void *spare_headers;
     int32_t spare_buffer_count, spare_header_count;
     int64_t items, buffers; // those that are not spare
     int64_t releases, fences;
-    int64_t next_poll; // of the retired buffers
 
     // Copies of the lists' counts, to be read without the lock.
     atomic_int quarantined, due[2];

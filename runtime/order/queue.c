@@ -10,7 +10,9 @@ enum {
     SPARE_HOST_QUEUES = 16, // past this many, reuse a finished one before making another
     FENCE_SLOT = OWN_QUEUES + HOST_QUEUES,
     SLOTS,
-    MARKS = 4,
+    RECENT_MARKS = 4, // which are recorded again in turn
+    WATCHED = RECENT_MARKS,
+    MARKS,
 };
 
 // An event that covers the queue up to `seq`. Recording it again only moves it later, so a thread
@@ -65,7 +67,7 @@ static vp_status make_queue(device *dev, int slot, queue **out, vp_error *err) {
 
 // Marks the stream's work so far as `seq`. The queue is locked and its device bound.
 static vp_status record(queue *q, vp_stream stream, uint64_t seq, mark *out, vp_error *err) {
-    mark *m = &q->marks[q->next_mark % MARKS];
+    mark *m = &q->marks[q->next_mark % RECENT_MARKS];
     if (!m->event)
         VP_TRY(event_create(q->dev, is_own(q), &m->event, err));
     VP_TRY(event_record(q->dev, m->event, stream, err));
@@ -102,22 +104,44 @@ bool point_is_behind(point p, const queue *q) {
     return q && q->dev == p.queue->dev && p.seq <= q->waited[p.queue->slot];
 }
 
+// While the host stays ahead of the device, a recent mark is recorded again before it can pass. So
+// one that is polled for is set aside until it has. Gives the earlier of that one and `m`.
+static mark watch(queue *q, mark m) {
+    latch_lock(&q->lock);
+    mark *watched = &q->marks[WATCHED];
+    for (int i = 0; i < RECENT_MARKS && watched->seq <= q->done; i++) {
+        if (q->marks[i].seq == m.seq) {
+            q->marks[i] = *watched;
+            *watched = m;
+        }
+    }
+    if (watched->seq > q->done && watched->seq < m.seq)
+        m = *watched;
+    latch_unlock(&q->lock);
+    return m;
+}
+
 // Polls for a point or blocks on it. Not having passed is VP_MORE.
 static vp_status observe(point p, bool block, vp_error *err) {
     if (point_is_behind(p, NULL))
         return VP_OK;
     device *dev = p.queue->dev;
     binding b;
-    mark m;
     VP_TRY(device_bind(dev, &b, err));
-    vp_status status = mark_for(p, &m, err);
-    if (status == VP_OK && block)
-        status = event_sync(dev, m.event, err);
-    else if (status == VP_OK && !event_has_passed(dev, m.event))
-        status = VP_MORE;
+    vp_status status = VP_OK;
+    while (status == VP_OK && !point_is_behind(p, NULL)) {
+        mark m;
+        status = mark_for(p, &m, err);
+        if (status == VP_OK && block) {
+            status = event_sync(dev, m.event, err);
+        } else if (status == VP_OK) {
+            m = watch(p.queue, m);
+            status = event_has_passed(dev, m.event) ? VP_OK : VP_MORE;
+        }
+        if (status == VP_OK)
+            raise_to(&p.queue->done, m.seq);
+    }
     device_unbind(&b);
-    if (status == VP_OK)
-        raise_to(&p.queue->done, m.seq);
     return status;
 }
 
