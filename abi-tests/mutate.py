@@ -18,7 +18,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / "build-mutants" / "source"
 BUILD = ROOT / "build-mutants" / "build"
-TESTS = ["ordering_test", "fault_test"]
+# Programs and their filters, the quickest first.
+TESTS = [
+    ("ordering_test", "-FiveFailures.*:Random*:*Cap*"),
+    ("ordering_test", "Random*"),
+    ("ordering_test", "FiveFailures.*:Lifetime.*Cap*"),
+    ("fault_test", "*"),
+]
 # These files serve VP_DEBUG, figures and traces. No result depends on their waits.
 ONLY_OBSERVE = ("guard", "timing")
 
@@ -104,12 +110,12 @@ def prepare() -> None:
 
 
 def first_failing_test() -> str | None:
-    for program in TESTS:
+    for program, names in TESTS:
         build = ["cmake", "--build", str(BUILD), "--target", program]
         subprocess.run(build, check=True, stdout=subprocess.DEVNULL)
         result = subprocess.run(
             ["timeout", "200", BUILD / "tests" / program, "--gtest_fail_fast"],
-            env={**os.environ, "VP_SCHEDULES": "1000"},
+            env={**os.environ, "VP_SCHEDULES": "1000", "GTEST_FILTER": names},
             capture_output=True,
             text=True,
             errors="replace",

@@ -1,6 +1,7 @@
 // Long chains on a GPU hold their launches back and replay them as a graph.
 #include "fixture.h"
 
+#include <atomic>
 #include <thread>
 
 namespace replay_test {
@@ -93,6 +94,62 @@ TEST_F(Replay, AnOperatorThatLooksAtItsInputSeesItComplete) {
         ASSERT_EQ(results.size(), 20U);
         EXPECT_EQ(results.back(), through(source_item(19), 10));
     }
+}
+
+// Memory of the plugin's own, which the runtime knows nothing about.
+TEST_F(Replay, ASyncCoversLaunchesThatWereHeldBack) {
+    Memory seen(kLength, Memory::kPinned);
+    Hook hook([&](const rig_event &e) {
+        if (e.stage != RIG_RUN)
+            return VP_OK;
+        auto *in = static_cast<uint32_t *>(e.api->input(e.call, 0, e.row)->data);
+        rig_work work = {seen.data, in, nullptr, kLength, 4};
+        vp_launch launch = {sizeof launch, 0,          rig_image(sim != nullptr),
+                            RIG_KERNEL,    {1},        {RIG_THREADS},
+                            &work,         sizeof work};
+        VP_TRY(e.api->launch(e.call, &launch));
+        VP_TRY(e.api->sync(e.call));
+        EXPECT_EQ(Numbers(seen.data, seen.data + kLength), through(source_item(e.index), 5));
+        return VP_OK;
+    });
+    Runtime runtime;
+    Graph graph(runtime, "rig.source" + chain(0, 4) + chain(4, 1, hook.attr()) + chain(5, 1));
+    EXPECT_EQ(Pipeline(graph, "cuda").read_all().back(), through(source_item(9), 6));
+}
+
+TEST_F(Replay, AViewWithGapsIsGatheredBehindTheLaunchesThatWereHeldBack) {
+    if (!VP_HAVE_KERNELS)
+        GTEST_SKIP() << "needs nvcc";
+    Runtime runtime;
+    Graph graph(runtime, "rig.source" + chain(0, 3) + " ! rig.view first=15 step=-1 ! rig.mix");
+    Numbers last = through(source_item(9), 3);
+    EXPECT_EQ(Pipeline(graph, "cuda").read_all().back(), mix(Numbers(last.rbegin(), last.rend())));
+}
+
+// One operator keeps its input, and another thread reads that while the chain goes on.
+TEST_F(Replay, AResultThatAPluginKeepsIsOrdered) {
+    vp_item *kept = nullptr;
+    Hook hook([&](const rig_event &e) {
+        if (e.stage != RIG_RUN)
+            return VP_OK;
+        vp_item *in = e.api->input(e.call, 0, e.row)->item;
+        if (e.index == 0)
+            e.api->retain(kept = in);
+        return VP_OK;
+    });
+    std::atomic<bool> has_read{false};
+    Hook reader([&](const rig_event &e) {
+        if (e.stage == RIG_RUN && e.index == 0) {
+            std::thread([&] { EXPECT_EQ(read(own(kept)), through(source_item(0), 2)); }).join();
+            has_read = true;
+        }
+        return VP_OK;
+    });
+    Runtime runtime;
+    Graph graph(runtime,
+                "rig.source" + chain(0, 2) + chain(2, 1, hook.attr()) + chain(3, 1, reader.attr()));
+    EXPECT_EQ(Pipeline(graph, "cuda").read_all().back(), through(source_item(9), 4));
+    EXPECT_TRUE(has_read);
 }
 
 TEST_F(Replay, AFailureInMidChainLeavesTheEarlierRowsRight) {
