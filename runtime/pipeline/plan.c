@@ -18,6 +18,12 @@ typedef struct outlet {
     bool lane_is_taken; // by the first reader; further branches get streams of their own
 } outlet;
 
+static outlet *outlet_of(outlet *outlets, vp_link link) {
+    if (!outlets[link].node)
+        __builtin_unreachable(); // a link comes from an earlier vertex
+    return &outlets[link];
+}
+
 static vp_status parse_device(const char *name, int32_t *id, vp_error *err) {
     char *end = NULL;
     long number = strncmp(name, "cuda:", 5) == 0 ? strtol(name + 5, &end, 10) : 0;
@@ -154,7 +160,7 @@ static vp_status add_operator(vp_pipeline *p, const vp_graph *graph, const verte
     int32_t inputs = v->type->inputs;
     const lane *shared = NULL;
     if (inputs > 0) {
-        outlet *first = &outlets[v->inputs[0]];
+        outlet *first = outlet_of(outlets, v->inputs[0]);
         if (node_is_on_gpu(first->node) && runs_on_gpu(p, v->type) && !first->lane_is_taken) {
             shared = &first->node->ops.at[0]->lane;
             first->lane_is_taken = true;
@@ -163,13 +169,13 @@ static vp_status add_operator(vp_pipeline *p, const vp_graph *graph, const verte
             return add_op(*out = first->node, v->type, v->attrs, shared, err);
     }
     for (int32_t port = 0; port < inputs; port++)
-        if (needs_transfer(p, v, port, &outlets[v->inputs[port]]))
-            VP_TRY(add_transfer(p, &outlets[v->inputs[port]], err));
+        if (needs_transfer(p, v, port, outlet_of(outlets, v->inputs[port])))
+            VP_TRY(add_transfer(p, outlet_of(outlets, v->inputs[port]), err));
 
     node *n = *out = new_node(p, inputs);
     n->limit += v->type->schema.window_after;
     for (int32_t port = 0; port < inputs; port++) {
-        const outlet *from = &outlets[v->inputs[port]];
+        const outlet *from = outlet_of(outlets, v->inputs[port]);
         VP_TRY(needs_transfer(p, v, port, from) ? node_connect(from->transfer, 0, n, err)
                                                 : node_connect(from->node, from->port, n, err));
     }
@@ -234,7 +240,8 @@ static vp_status add_all(vp_pipeline *p, const vp_graph *graph, outlet *outlets,
     p->sink = new_node(p, graph->outputs.count);
     p->sink->limit = (int64_t)p->config.batch_size * p->config.prefetch;
     for (int32_t i = 0; i < graph->outputs.count; i++)
-        VP_TRY(add_output(p, &graph->outputs.at[i], &outlets[graph->outputs.at[i].link], err));
+        VP_TRY(add_output(p, &graph->outputs.at[i], outlet_of(outlets, graph->outputs.at[i].link),
+                          err));
     return p->config.flags & VP_PIPELINE_SKIP_FAILED ? plan_gates(p, err) : VP_OK;
 }
 
@@ -250,7 +257,7 @@ vp_status plan_nodes(vp_pipeline *p, const vp_graph *graph, vp_error *err) {
     size_t most = (size_t)graph->vertices.count + (p->dev ? (size_t)graph->links.count : 0) + 1;
     p->nodes = calloc(most, sizeof *p->nodes);
     p->ready = calloc(most / 64 + 1, sizeof *p->ready);
-    outlet *outlets = malloc(((size_t)graph->links.count + 1) * sizeof *outlets);
+    outlet *outlets = calloc((size_t)graph->links.count + 1, sizeof *outlets);
     vp_status status =
         p->nodes && p->ready && outlets ? add_all(p, graph, outlets, err) : no_memory(err);
     free(outlets);

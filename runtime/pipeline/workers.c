@@ -34,7 +34,11 @@ static void *work(void *argument) {
             continue;
         }
         pthread_mutex_unlock(&p->lock);
+        // Entering once here makes it free for each operator of a chain.
+        bool has_entered = process_enter_plugin();
         task_state state = task_run(t);
+        if (has_entered)
+            process_leave_plugin();
         heap_run_releases(p->heap);
         pthread_mutex_lock(&p->lock);
         if (state != TASK_PENDING) // or else it is no longer this thread's
