@@ -11,10 +11,12 @@ from pathlib import Path
 
 
 def check(build: Path, source: str) -> bool:
-    command = ["clang-tidy", "--quiet", "-p", str(build), source]
+    command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", "-p", str(build), source]
     if not source.endswith(".c"):
         # On C++ tests the path analysis spends minutes inside GoogleTest's macros.
-        command.append("--checks=-clang-analyzer-*")
+        command.append("--checks=-clang-analyzer-*,-bugprone-suspicious-include")
+        # CMake leaves the flag out where it is the compiler's default.
+        command.append("--extra-arg=-std=gnu++17")
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         print(done.stdout or done.stderr, flush=True)
@@ -28,7 +30,8 @@ def main() -> int:
     ours = sorted(
         source
         for source in sources
-        if source.endswith((".c", ".cc")) and not Path(source).resolve().is_relative_to(build)
+        if (source.endswith((".c", ".cc")) and not Path(source).resolve().is_relative_to(build))
+        or Path(source).match("Unity/*")  # several of our sources, compiled as one
     )
     with ThreadPoolExecutor(jobs) as pool:
         passed = list(pool.map(lambda source: check(build, source), ours))
