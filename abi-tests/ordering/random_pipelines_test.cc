@@ -14,6 +14,46 @@ struct Flow {
     std::vector<Numbers> items;
 };
 
+// A framework: it takes a batch as one tensor through DLPack, queues a slow read and a write, and
+// lets go at once.
+class Consumer {
+public:
+    explicit Consumer(int ordinal) : results(kMost, Memory::kDevice, ordinal), stream(ordinal) {}
+    Consumer(const Consumer &) = delete;
+    ~Consumer() { EXPECT_NO_THROW(stream.wait()); }
+
+    // False if the items are not all on its GPU.
+    bool take(const Items &items, const std::vector<Numbers> &numbers) {
+        std::vector<vp_item *> rows;
+        for (const Item &item : items)
+            if (device(item) == VP_CUDA(stream.ordinal))
+                rows.push_back(item.get());
+        int count = int(items.size()) * kLength;
+        if (rows.size() < items.size() || expected.size() + count > kMost)
+            return false;
+        vp_item *stacked = nullptr;
+        DLManagedTensorVersioned *tensor = nullptr;
+        MUST(vp_item_stack, rows.data(), int32_t(rows.size()), stream, &stacked);
+        MUST(vp_dlpack_export, own(stacked).get(), stream, &tensor);
+        auto *batch = static_cast<uint32_t *>(tensor->dl_tensor.data);
+        stream.launch({results.data + expected.size(), batch, nullptr, count, 0, 200});
+        stream.launch({batch, nullptr, nullptr, count, 0xbad});
+        tensor->deleter(tensor);
+        for (const Numbers &row : numbers)
+            for (uint32_t number : mix(row))
+                expected.push_back(number);
+        return true;
+    }
+
+    void check() const { EXPECT_EQ(stream.download(results.data, expected.size()), expected); }
+
+private:
+    static constexpr size_t kMost = size_t{256} * kLength;
+    Memory results;
+    Stream stream;
+    Numbers expected;
+};
+
 class RandomGraph {
 public:
     RandomGraph(const Runtime &owner, int seed) : runtime(owner), graph(owner), dice(seed) {
@@ -40,13 +80,15 @@ public:
         int batch_size = 1 + dice.below(6);
         SCOPED_TRACE(description + device + ", " + std::to_string(threads) +
                      " threads, batches of " + std::to_string(batch_size));
+        Consumer consumer(ordinal);
         Pipeline pipeline(graph, device.c_str(), threads, batch_size,
                           drops_rows ? VP_PIPELINE_SKIP_FAILED : 0);
         for (int epochs = is_fed ? 1 + dice.below(3) : 1; epochs > 0; epochs--) {
             if (is_fed)
                 feed(pipeline, ordinal);
-            check_epoch(pipeline);
+            check_epoch(pipeline, consumer);
         }
+        consumer.check();
     }
 
 private:
@@ -105,17 +147,19 @@ private:
                      flows.back());
     }
 
-    void check_epoch(const Pipeline &pipeline) {
+    void check_epoch(const Pipeline &pipeline, Consumer &consumer) {
         std::deque<int> rows;
         for (int row = 0; row < int(outputs[0].items.size()); row++)
             if (!rejected.count(row))
                 rows.push_back(row);
         for (std::vector<Items> batch; !(batch = pipeline.pull_all()).empty(); batch.clear()) {
-            for (size_t i = 0; i < batch[0].size(); i++) {
-                for (size_t output = 0; output < outputs.size(); output++)
-                    consume(batch[output][i], outputs[output].items[rows.at(0)]);
-                rows.pop_front();
+            for (size_t output = 0; output < outputs.size(); output++) {
+                std::vector<Numbers> expected;
+                for (size_t i = 0; i < batch[0].size(); i++)
+                    expected.push_back(outputs[output].items[rows.at(i)]);
+                consume(batch[output], expected, consumer);
             }
+            rows.erase(rows.begin(), rows.begin() + int(batch[0].size()));
         }
         EXPECT_EQ(rows.size(), 0);
     }
@@ -153,12 +197,16 @@ private:
     }
 
     // A consumer may write to what it is given, which must harm nothing still in the pipeline.
-    void consume(const Item &item, const Numbers &expected) {
-        EXPECT_EQ(read(item), expected);
-        if (dice.one_in(2)) {
-            vp_item *tensor = nullptr;
-            MUST(vp_item_as_tensor, item.get(), VP_NO_STREAM, &tensor);
-            scribble(own(tensor));
+    void consume(const Items &items, const std::vector<Numbers> &expected, Consumer &consumer) {
+        if (dice.one_in(2) && consumer.take(items, expected))
+            return;
+        for (size_t i = 0; i < items.size(); i++) {
+            EXPECT_EQ(read(items[i]), expected[i]);
+            if (dice.one_in(2)) {
+                vp_item *tensor = nullptr;
+                MUST(vp_item_as_tensor, items[i].get(), VP_NO_STREAM, &tensor);
+                scribble(own(tensor));
+            }
         }
     }
 
