@@ -1,6 +1,7 @@
 """The metrics in NumPy, whole pictures at a time, sharing nothing with the plugin; and a model."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 
@@ -91,7 +92,7 @@ def adm2(x, y, limit):
 def features(reference, distorted, depth=8, limit=100):
     """Of two clips of luma, by name."""
     x, y = reference / 2 ** (depth - 8), distorted / 2 ** (depth - 8)
-    motion = [0] + [np.abs(blur(a - b, 2, 8)).mean() for a, b in zip(x, x[1:], strict=False)]
+    motion = [0] + [np.abs(blur(a - b, 2, 8)).mean() for a, b in pairwise(x)]
     pairs = list(zip(x, y, strict=True))
     columns = [[adm2(a, b, limit) for a, b in pairs], np.minimum(motion, motion[1:] + motion[-1:])]
     columns += list(np.transpose([list(vif(a, b, limit)) for a, b in pairs]))
