@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 // Pulled pictures are only held for their properties, so few are asked for at a time.
 #define DEFAULT_BATCH 8
@@ -160,6 +161,10 @@ static vp_status run_graph(const vp_graph *graph, const score_request *request, 
         .threads = request->threads,
         .batch_size = request->batch_size ? request->batch_size : DEFAULT_BATCH,
     };
+    // A reference frame waits at the output while it is being scored, so what the output holds is
+    // also all that the threads can work on.
+    int64_t threads = request->threads ? request->threads : sysconf(_SC_NPROCESSORS_ONLN);
+    config.prefetch = (int32_t)(4 + 6 * threads / config.batch_size);
     vp_pipeline *pipeline;
     VP_TRY(vp_pipeline_create(graph, &config, &pipeline, err));
     double start = now();

@@ -1,13 +1,14 @@
-// The detail loss measure, a row at a time. Only the low band of each level is kept whole.
+// The detail loss measure, a row at a time. Each level follows close behind the one before it, so
+// that no band is kept whole and the work stays in the cache.
 #include "method/adm.h"
 #include "kernels.h"
 
 // One picture's way through a level. Rows start at the level's first computed column.
 typedef struct wavelet {
-    plane_view input;
-    plane_view low_band;
-    uint16_t *samples[4]; // the first level's input rows, at their number modulo 4
-    double *low, *high;   // after the vertical pass
+    const plane_view *picture; // the first level's input
+    uint16_t *samples[4];      // its rows, at their number modulo 4
+    int32_t *low_band[4];      // the next level's input, likewise; from column -1
+    double *low, *high;        // after the vertical pass
     double *bands[BANDS];
 } wavelet;
 
@@ -21,6 +22,7 @@ typedef struct masked {
 
 typedef struct work {
     adm_level level;
+    int next_row;
     wavelet x, y;
     float *aligned; // 1 or 0
     float *x_bands[BANDS], *y_bands[BANDS];
@@ -36,7 +38,7 @@ static void filter_samples_down(const adm_level *level, wavelet *w, int y) {
         int row = 2 * y - 1 + k;
         uint16_t *samples = w->samples[(row + 4) % 4];
         if (k >= 2 || y == level->y.computed.first)
-            FOR_ISA(read_row)(&w->input, row, columns.first, columns.end, REPEAT_LAST, samples);
+            FOR_ISA(read_row)(w->picture, row, columns.first, columns.end, REPEAT_LAST, samples);
         rows[k] = samples;
     }
     adm_filter f = level->vertical;
@@ -51,13 +53,13 @@ static void filter_samples_down(const adm_level *level, wavelet *w, int y) {
     }
 }
 
-static void filter_band_down(const adm_level *level, wavelet *w, int y) {
+static void filter_band_down(const adm_level *level, wavelet *w, const wavelet *before, int height,
+                             int y) {
     span columns = adm_inputs(level->x.computed);
     const int32_t *rows[4];
-    for (int k = 0; k < 4; k++) {
-        int32_t *row = own_row(&w->input, fold(2 * y - 1 + k, w->input.height, REPEAT_LAST));
-        rows[k] = row + columns.first;
-    }
+    for (int k = 0; k < 4; k++)
+        rows[k] =
+            before->low_band[fold(2 * y - 1 + k, height, REPEAT_LAST) % 4] + 1 + columns.first;
     adm_filter f = level->vertical;
     INDEPENDENT
     for (int i = 0; i < length(columns); i++) {
@@ -68,7 +70,7 @@ static void filter_band_down(const adm_level *level, wavelet *w, int y) {
 
 static void filter_across(const adm_level *level, wavelet *w, int y) {
     span columns = level->x.computed;
-    int32_t *low_band = own_row(&w->low_band, y);
+    int32_t *low_band = w->low_band[y % 4] + 1;
     adm_filter f = level->horizontal;
     INDEPENDENT
     for (ptrdiff_t i = 0; i < length(columns); i++) {
@@ -89,12 +91,15 @@ static void filter_across(const adm_level *level, wavelet *w, int y) {
         low_band[x] = low_band[fold(x, size, REPEAT_LAST)];
 }
 
-static void transform_row(const adm_level *level, wavelet *w, int y) {
-    if (w->input.bytes == sizeof(int32_t))
-        filter_band_down(level, w, y);
-    else
-        filter_samples_down(level, w, y);
-    filter_across(level, w, y);
+static void transform_row(work *w, int y) {
+    for (int i = 0; i < 2; i++) {
+        wavelet *own = i ? &w->y : &w->x;
+        if (own->picture)
+            filter_samples_down(&w->level, own, y);
+        else
+            filter_band_down(&w->level, own, i ? &w[-1].y : &w[-1].x, w[-1].level.y.size, y);
+        filter_across(&w->level, own, y);
+    }
 }
 
 static void weigh_row(const work *w) {
@@ -165,36 +170,41 @@ static void add_masked_row(const work *w, const masked *m, int y) {
     }
 }
 
-// Moves the totals of the pooled columns into `sum`, and clears them all.
-static void collect(const adm_axis *x, float *totals, double *sum) {
-    for (int i = x->pooled.first; i < x->pooled.end; i++)
-        *sum += totals[i - x->masking.first];
-    memset(totals, 0, length(x->masking) * sizeof *totals);
+static void measure_row(work *w, const gain_limits *limits) {
+    const adm_axis *rows = &w->level.y;
+    int y = w->next_row++;
+    transform_row(w, y);
+    if (!within(rows->masking, y))
+        return;
+    weigh_row(w);
+    if (within(rows->pooled, y))
+        add_reference_row(w);
+    for (int i = 0; i < limits->count; i++) {
+        decouple_row(w, &w->by_limit[i], limits->value[i], y);
+        if (within(rows->pooled, y - 1))
+            add_masked_row(w, &w->by_limit[i], y - 1);
+        if (within(rows->pooled, y) && y == rows->size - 1)
+            add_masked_row(w, &w->by_limit[i], y);
+    }
 }
 
-static void measure_level(work *w, const gain_limits *limits, double *sums) {
-    const adm_axis *rows = &w->level.y;
-    for (int y = rows->computed.first; y < rows->computed.end; y++) {
-        transform_row(&w->level, &w->x, y);
-        transform_row(&w->level, &w->y, y);
-        if (!within(rows->masking, y))
-            continue;
-        weigh_row(w);
-        if (within(rows->pooled, y))
-            add_reference_row(w);
-        for (int i = 0; i < limits->count; i++) {
-            decouple_row(w, &w->by_limit[i], limits->value[i], y);
-            if (within(rows->pooled, y - 1))
-                add_masked_row(w, &w->by_limit[i], y - 1);
-            if (within(rows->pooled, y) && y == rows->size - 1)
-                add_masked_row(w, &w->by_limit[i], y);
-        }
+// The last level that has the input for another row, or -1.
+static int next_scale(const work levels[SCALES]) {
+    int scale = SCALES - 1;
+    for (; scale >= 0; scale--) {
+        const work *w = &levels[scale];
+        if (w->next_row < w->level.y.computed.end &&
+            (scale == 0 || w[-1].next_row >= lesser(2 * w->next_row + 3, w[-1].level.y.size)))
+            break;
     }
-    for (int band = 0; band < BANDS; band++, sums += QUOTIENT) {
-        collect(&w->level.x, w->totals[band], &sums[0]);
-        for (int i = 0; i < limits->count; i++)
-            collect(&w->level.x, w->by_limit[i].totals[band], &sums[1 + i]);
-    }
+    return scale;
+}
+
+static double pooled_sum(const adm_axis *x, const float *totals) {
+    double sum = 0;
+    for (int i = x->pooled.first; i < x->pooled.end; i++)
+        sum += totals[i - x->masking.first];
+    return sum;
 }
 
 static float *take_zeros(arena *scratch, int count) {
@@ -204,20 +214,20 @@ static float *take_zeros(arena *scratch, int count) {
 
 static void take_wavelet_rows(arena *scratch, wavelet *w, int width) {
     int inputs = 2 * width + 2;
-    for (int k = 0; k < 4; k++)
+    for (int k = 0; k < 4; k++) {
         w->samples[k] = TAKE(scratch, uint16_t, inputs);
-    w->low = TAKE(scratch, double, inputs);
-    w->high = TAKE(scratch, double, inputs);
+        w->low_band[k] = TAKE(scratch, int32_t, width + 3);
+    }
     for (int band = 0; band < BANDS; band++)
         w->bands[band] = TAKE(scratch, double, width);
 }
 
 static void take_rows(arena *scratch, work *w, int width, int limits) {
     take_wavelet_rows(scratch, &w->x, width);
-    // The vertical pass is used up before the other picture's begins.
     take_wavelet_rows(scratch, &w->y, width);
-    w->y.low = w->x.low;
-    w->y.high = w->x.high;
+    // One picture's vertical pass is used up before the other's begins.
+    w->x.low = w->y.low = TAKE(scratch, double, 2 * width + 2);
+    w->x.high = w->y.high = TAKE(scratch, double, 2 * width + 2);
     w->aligned = TAKE(scratch, float, width);
     w->column_sums = TAKE(scratch, float, width + 2);
     for (int band = 0; band < BANDS; band++) {
@@ -237,27 +247,26 @@ static void take_rows(arena *scratch, work *w, int width, int limits) {
 }
 
 void FOR_ISA(adm)(task *t, arena *scratch) {
-    adm_level levels[SCALES];
-    adm_plan(t->x.width, t->x.height, levels);
-    work w = {.x.low_band = t->x, .y.low_band = t->y};
-    // The rows come first, so that there is room for the column before a band's first row.
-    take_rows(scratch, &w, levels[0].x.size, t->limits.count);
-    take_bytes(scratch, sizeof(int32_t));
-    plane_view low_bands[SCALES][2];
+    adm_level plan[SCALES];
+    adm_plan(t->x.width, t->x.height, plan);
+    work levels[SCALES] = {{.x.picture = &t->x, .y.picture = &t->y}};
     for (int scale = 0; scale < SCALES; scale++) {
-        plane_view band = own_plane(levels[scale].x.size, levels[scale].y.size, sizeof(int32_t));
-        low_bands[scale][0] = take_plane(scratch, band);
-        low_bands[scale][1] = take_plane(scratch, band);
+        levels[scale].level = plan[scale];
+        levels[scale].next_row = plan[scale].y.computed.first;
+        take_rows(scratch, &levels[scale], plan[scale].x.size, t->limits.count);
     }
     if (!arena_fits(scratch))
         return;
 
-    for (int scale = 0; scale < SCALES; scale++) {
-        w.level = levels[scale];
-        w.x.input = w.x.low_band;
-        w.y.input = w.y.low_band;
-        w.x.low_band = low_bands[scale][0];
-        w.y.low_band = low_bands[scale][1];
-        measure_level(&w, &t->limits, &t->sums[(ptrdiff_t)scale * BANDS * QUOTIENT]);
+    for (int scale; (scale = next_scale(levels)) >= 0;)
+        measure_row(&levels[scale], &t->limits);
+
+    double *quotient = t->sums;
+    for (const work *w = levels; w < levels + SCALES; w++) {
+        for (int band = 0; band < BANDS; band++, quotient += QUOTIENT) {
+            quotient[0] = pooled_sum(&w->level.x, w->totals[band]);
+            for (int i = 0; i < t->limits.count; i++)
+                quotient[1 + i] = pooled_sum(&w->level.x, w->by_limit[i].totals[band]);
+        }
     }
 }

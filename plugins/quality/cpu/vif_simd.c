@@ -24,6 +24,8 @@ typedef struct work {
     channel_row filtered[2];      // an even and an odd row, after the vertical pass
     uint16_t shrunk[2][COLUMNS];  // the even row of x and y, with the next scale's taps
     uint16_t samples[4][COLUMNS]; // two rows of x, two of y
+    // Each tap with the next. As constants, GCC would rebuild them on the busy vector units.
+    uint32_t taps[SCALES][2 * MAX_PAIRS];
 } work;
 
 // A sum of logarithms, as a product whose exponents are moved out before they overflow.
@@ -44,21 +46,21 @@ int64_t FOR_ISA(vif_scratch_bytes)(void) { return sizeof(work); }
 // The filter's radius, made even so that pairs start at even places.
 INLINE int margin(int scale) { return (vif_radius(scale) + 1) / 2 * 2; }
 
-INLINE words tap_pair(int scale, int offset) {
-    return (words){0} + (vif_tap(scale, offset) | vif_tap(scale, offset + 1) << 16);
+INLINE words tap_pair(const work *w, int scale, int offset) {
+    return (words){0} + w->taps[scale][offset + MAX_PAIRS];
 }
 
 // Filters `count` channels, `stride` apart, of which from[k] + at is the k-th pair under the taps.
-INLINE void filter(int scale, const uint16_t *const *from, ptrdiff_t at, ptrdiff_t stride,
-                   int count, words *even, words *odd) {
+INLINE void filter(const work *w, int scale, const uint16_t *const *from, ptrdiff_t at,
+                   ptrdiff_t stride, int count, words *even, words *odd) {
     UNROLLED
     for (int k = 0; k <= margin(scale); k++) {
         int offset = 2 * k - margin(scale);
         UNROLLED
         for (int c = 0; c < count; c++) {
             words pairs = load_pairs(from[k] + at + c * stride);
-            even[c] = add_dot(even[c], pairs, tap_pair(scale, offset));
-            odd[c] = add_dot(odd[c], pairs, tap_pair(scale, offset - 1));
+            even[c] = add_dot(even[c], pairs, tap_pair(w, scale, offset));
+            odd[c] = add_dot(odd[c], pairs, tap_pair(w, scale, offset - 1));
             // As a signed number, such a tap came out 65536 too small.
             if (offset == 0 && vif_tap(scale, 0) > INT16_MAX) {
                 even[c] += pairs << 16;
@@ -69,14 +71,14 @@ INLINE void filter(int scale, const uint16_t *const *from, ptrdiff_t at, ptrdiff
 }
 
 // Gives X to XY at even and odd places, less OFFSET: the means in full, the products rounded.
-INLINE void filter_moments(int scale, const uint16_t *const *from, ptrdiff_t at, ptrdiff_t stride,
-                           bool low_halves, words out[2][XX_LOW]) {
+INLINE void filter_moments(const work *w, int scale, const uint16_t *const *from, ptrdiff_t at,
+                           ptrdiff_t stride, bool low_halves, words out[2][XX_LOW]) {
     words low[2][PRODUCTS];
     UNROLLED
     for (int c = 0; c < PRODUCTS; c++)
         low[0][c] = low[1][c] = (words){0} + (OFFSET + HALF);
     if (low_halves)
-        filter(scale, from, at + XX_LOW * stride, stride, PRODUCTS, low[0], low[1]);
+        filter(w, scale, from, at + XX_LOW * stride, stride, PRODUCTS, low[0], low[1]);
     UNROLLED
     for (int side = 0; side < 2; side++) {
         out[side][X] = out[side][Y] = (words){0};
@@ -84,14 +86,14 @@ INLINE void filter_moments(int scale, const uint16_t *const *from, ptrdiff_t at,
         for (int c = 0; c < PRODUCTS; c++)
             out[side][XX + c] = low_halves ? low[side][c] >> 16 : (words){0};
     }
-    filter(scale, from, at, stride, XX_LOW, out[0], out[1]);
+    filter(w, scale, from, at, stride, XX_LOW, out[0], out[1]);
 }
 
 // The next scale's filter, over one channel and at even places, in the high halves.
-INLINE words filter_shrunk(int scale, const uint16_t *const *from, ptrdiff_t at) {
+INLINE words filter_shrunk(const work *w, int scale, const uint16_t *const *from, ptrdiff_t at) {
     words even = (words){0} + HALF;
     words unused = even;
-    filter(scale + 1, from + (margin(scale) - margin(scale + 1)) / 2, at, 0, 1, &even, &unused);
+    filter(w, scale + 1, from + (margin(scale) - margin(scale + 1)) / 2, at, 0, 1, &even, &unused);
     return even;
 }
 
@@ -122,7 +124,7 @@ INLINE void filter_down(int scale, work *w, const uint16_t *const *rows, int col
     const ptrdiff_t stride = (ptrdiff_t)2 * COLUMNS;
     for (ptrdiff_t i = 0; i < columns; i += LANES) {
         words m[2][XX_LOW];
-        filter_moments(scale, rows, 2 * i, stride, low_halves, m);
+        filter_moments(w, scale, rows, 2 * i, stride, low_halves, m);
         UNROLLED
         for (int side = 0; side < 2; side++) {
             uint16_t(*out)[COLUMNS] = w->filtered[side];
@@ -133,8 +135,8 @@ INLINE void filter_down(int scale, work *w, const uint16_t *const *rows, int col
                 store_halves(m[side][c] ^ HALF, out[c + PRODUCTS] + i, out[c] + i);
         }
         if (scale + 1 < SCALES) {
-            store_halves(filter_shrunk(scale, rows, 2 * i), NULL, w->shrunk[X] + i);
-            store_halves(filter_shrunk(scale, rows, 2 * i + stride), NULL, w->shrunk[Y] + i);
+            store_halves(filter_shrunk(w, scale, rows, 2 * i), NULL, w->shrunk[X] + i);
+            store_halves(filter_shrunk(w, scale, rows, 2 * i + stride), NULL, w->shrunk[Y] + i);
         }
     }
 }
@@ -194,8 +196,8 @@ INLINE void point_across(const uint16_t *row, const uint16_t **from) {
         from[k] = row + 2 * k;
 }
 
-INLINE void measure_row(int scale, const uint16_t *row, int count, const gain_limits *limits,
-                        totals *t) {
+INLINE void measure_row(const work *w, int scale, const uint16_t *row, int count,
+                        const gain_limits *limits, totals *t) {
     const uint16_t *from[MAX_PAIRS];
     point_across(row, from);
     floats room;
@@ -203,16 +205,16 @@ INLINE void measure_row(int scale, const uint16_t *row, int count, const gain_li
         room[lane] = (float)(count - 2 * lane);
     for (int i = 0; i < count; i += 2 * LANES, room -= 2 * LANES) {
         words m[2][XX_LOW];
-        filter_moments(scale, from, i, COLUMNS, true, m);
+        filter_moments(w, scale, from, i, COLUMNS, true, m);
         pool(m, room, limits, t);
     }
 }
 
-INLINE void shrink_row(int scale, const uint16_t *row, int count, uint16_t *out) {
+INLINE void shrink_row(const work *w, int scale, const uint16_t *row, int count, uint16_t *out) {
     const uint16_t *from[MAX_PAIRS];
     point_across(row, from);
     for (int i = 0; i < count; i += 2 * LANES)
-        store_halves(filter_shrunk(scale, from, i) ^ OFFSET, NULL, out + i / 2);
+        store_halves(filter_shrunk(w, scale, from, i) ^ OFFSET, NULL, out + i / 2);
 }
 
 static void add_totals(const vif_job *job, const totals *t, double pixels) {
@@ -229,21 +231,11 @@ static void add_totals(const vif_job *job, const totals *t, double pixels) {
     }
 }
 
-// Rows of a strip are too short and far apart for the processor to fetch ahead by itself.
-INLINE void fetch_ahead(const plane_view *p, int y, int first, int count) {
-    const int distance = 6;
-    const uint8_t *row = p->data + lesser(greater(y + distance, 0), p->height - 1) * p->pitch;
-    int end = lesser(first + count + VIF_MAX_RADIUS + 63, p->width) * p->bytes;
-    for (int at = first * p->bytes; at < end; at += 64)
-        __builtin_prefetch(row + at);
-}
-
 static void read_rows(const vif_job *job, work *w, int y, int first, int count, int radius) {
     for (int k = 0; k < 4; k++) {
         const plane_view *p = k < 2 ? job->x : job->y;
         int end = first + count + radius;
         FOR_ISA(read_row)(p, y + k % 2, first - radius, end, REPEAT_NONE, w->samples[k]);
-        fetch_ahead(p, y + k % 2, first, count);
     }
 }
 
@@ -268,25 +260,29 @@ INLINE void measure_strip(const vif_job *job, int scale, bool low_halves, int fi
             rows[k] = (const uint16_t *)w->ring[(pair + 1 + k) % (radius + 1)];
         filter_down(scale, w, rows, columns, low_halves);
         for (int side = 0; side < lesser(2, height - y); side++)
-            measure_row(scale, (const uint16_t *)w->filtered[side], count, &limits, &t);
+            measure_row(w, scale, (const uint16_t *)w->filtered[side], count, &limits, &t);
         for (int c = X; scale + 1 < SCALES && y + 1 < height && c <= Y; c++) {
             uint16_t *next = own_row(c == X ? job->x + 1 : job->y + 1, y / 2);
-            shrink_row(scale, w->shrunk[c], count, next + first / 2);
+            shrink_row(w, scale, w->shrunk[c], count, next + first / 2);
         }
     }
     add_totals(job, &t, (double)count * height);
 }
 
 void FOR_ISA(vif_strip)(const vif_job *job, int first, int count, void *scratch) {
-    // Each case gets its own code, with constant taps. Products of 8-bit samples are whole.
+    work *w = scratch;
+    for (int scale = 0; scale < SCALES; scale++)
+        for (int k = -MAX_PAIRS; k < MAX_PAIRS; k++)
+            w->taps[scale][k + MAX_PAIRS] = vif_tap(scale, k) | vif_tap(scale, k + 1) << 16;
+    // Each case gets its own unrolled code. Products of 8-bit samples are whole.
     if (job->scale == 0 && job->x->bytes == 1 && job->y->bytes == 1)
-        measure_strip(job, 0, false, first, count, scratch);
+        measure_strip(job, 0, false, first, count, w);
     else if (job->scale == 0)
-        measure_strip(job, 0, true, first, count, scratch);
+        measure_strip(job, 0, true, first, count, w);
     else if (job->scale == 1)
-        measure_strip(job, 1, true, first, count, scratch);
+        measure_strip(job, 1, true, first, count, w);
     else if (job->scale == 2)
-        measure_strip(job, 2, true, first, count, scratch);
+        measure_strip(job, 2, true, first, count, w);
     else
-        measure_strip(job, 3, true, first, count, scratch);
+        measure_strip(job, 3, true, first, count, w);
 }
