@@ -135,7 +135,7 @@ def on_cuda(folder: Path) -> None:
     for name in SIZES:
         limit = engine_rate(name, folder)
         # Enough video to keep the engines busy for some seconds.
-        length = round(limit * (8 if "1080p" in name else 3) / RATE)
+        length = round(limit * (12 if name == "h264_1080p" else 3) / RATE)
         runs = [(f"one file of {length} s", length, 1)]
         if "1080p" in name:
             runs.append(("200 files of 5 s", 5, 200))

@@ -65,8 +65,9 @@ static vp_status make_context(const track *t, AVCodecContext **out, vp_error *er
     context->max_pixels = MAX_PIXELS;
     context->flags |= AV_CODEC_FLAG_UNALIGNED; // or a crop on the left is rounded down
     context->thread_count = 1;
-    // Told to stop at any flaw, H.264 would stop at the harmless ones that follow an open keyframe.
-    if (codec->id != AV_CODEC_ID_H264)
+    // Told to stop at any flaw, H.264 would stop at the harmless ones that follow an open keyframe,
+    // and TIFF at any tag that it does not know.
+    if (codec->id != AV_CODEC_ID_H264 && codec->id != AV_CODEC_ID_TIFF)
         context->err_recognition |= AV_EF_EXPLODE;
     return VP_OK;
 }

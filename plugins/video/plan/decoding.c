@@ -107,10 +107,12 @@ vp_status walk_decoding(walk *w, vp_error *err) {
         decoders_note_cpu(settings->decoders, &w->demux.track,
                           "its frames cannot be told apart without decoding them");
     }
-    // Decoding times lag by the decoder's delay.
+    // A frame's decoding time is that of the packet that brings it out, so it lags by the decoder's
+    // delay, which must then be the true one. Otherwise a longer delay does no harm.
     if (w->stamps_are_dts)
         w->timeline.origin = AV_NOPTS_VALUE;
-    w->demux.track.reorder = FFMAX(w->demux.track.reorder, SAFE_REORDER);
+    else
+        w->demux.track.reorder = FFMAX(w->demux.track.reorder, SAFE_REORDER);
 
     cpu_decoder *decoder = NULL;
     int threads = cpu_useful_threads(&w->demux.track, settings ? settings->threads : 1);

@@ -65,6 +65,18 @@ static vp_status fill_window(plan *p, vp_error *err) {
     return VP_OK;
 }
 
+// With decoding times alone, only the decoder knows which of the reordered frames a pause follows.
+static bool has_unplaced_pause(const walk *w) {
+    for (int i = 1; w->stamps_are_dts && w->demux.track.reorder && i < w->count; i++) {
+        const AVPacket *before = w->window[i - 1].packet;
+        int64_t dts = w->window[i].packet->dts;
+        if (dts != AV_NOPTS_VALUE && before->dts != AV_NOPTS_VALUE && before->duration > 0 &&
+            av_sat_sub64(dts, before->dts) / 2 >= before->duration)
+            return true;
+    }
+    return false;
+}
+
 static vp_status sort_window(plan *p, vp_error *err) {
     walk *w = p->walk;
     if (av_reallocp_array(&p->shown, w->room, sizeof *p->shown) < 0 ||
@@ -80,7 +92,7 @@ static vp_status sort_window(plan *p, vp_error *err) {
         w->demux.track.reorder = av_clip(ahead_by, w->demux.track.reorder, 16);
         p->top_layer = FFMAX(p->top_layer, p->shown[i]->traits.layer);
     }
-    return VP_OK;
+    return has_unplaced_pause(w) ? VP_MORE : VP_OK;
 }
 
 static bool is_frame(const coded *c) { return !c->left_out && !c->traits.invisible; }

@@ -144,6 +144,14 @@ def test_other_pixel_formats_lose_no_colour(name, stored, given, tmp_path):
     assert b"".join(plane.tobytes() for plane in planes(picture)) == raw.read_bytes()
 
 
+def test_a_pause_in_an_avi_file_follows_the_right_frame(tmp_path):
+    path = tmp_path / "pause.avi"
+    pause = ["-vf", "select='not(between(n,10,30))'", "-fps_mode", "vfr"]
+    zoo.ffmpeg("-i", video("h264.mp4"), *pause, *zoo.h264(gop=50).split(), path)
+    expected = [n / 25 for n in range(50) if not 10 <= n <= 30]
+    assert [frame.time for frame in read(path)] == pytest.approx(expected)
+
+
 def test_wrong_timestamps_do_not_reorder_frames(tmp_path):
     """Muxing a raw stream gives each packet the time of its place in decoding order."""
     path = tmp_path / "muxed.mp4"

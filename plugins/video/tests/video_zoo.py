@@ -132,6 +132,8 @@ ZOO = {
     "raw_10.y4m": Encode("-pix_fmt yuv420p10le -strict -1", size="32x24", frames=4),
     "still.jpg": Encode("-pix_fmt yuvj420p", size="75x51", frames=1),
     "still.png": Encode("-pix_fmt rgb24", size="75x51", frames=1),
+    "still.tiff": Encode("-pix_fmt rgb24", size="75x51", frames=1),
+    "animated.gif": Encode("", size="32x32", frames=5),
     "still_alpha.png": Encode("-pix_fmt rgba", size="75x51", frames=1),
 }
 
