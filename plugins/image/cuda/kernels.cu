@@ -5,7 +5,7 @@
 #include <cuda_fp16.h>
 
 #ifndef BLOCKS
-#define BLOCKS 5
+#define BLOCKS 4
 #endif
 #ifndef PREFETCH
 #define PREFETCH 1

@@ -239,21 +239,17 @@ struct Timing {
 };
 
 // Microseconds a frame, at best, for a tensor of `frames` frames.
-double time_variant(vp_runtime *runtime, const Timing &t, Variant variant, int64_t frames) {
+double time_variant(vp_runtime *runtime, const Timing &t, Variant variant, int32_t frames) {
     uint32_t format = vp_format_from_name(t.format);
-    vp_view like = vp_tensor_view(vp_sample_bytes(format) == 1 ? VP_U8 : VP_U16, 0, nullptr);
-    std::vector<int64_t> shape = t.shape;
-    shape.insert(shape.begin(), 1);
-    like = vp_tensor_view(like.dtype, static_cast<int32_t>(shape.size()), shape.data());
-    std::vector<uint8_t> frame(vp_elements(&like) * vp_dtype_bytes(like.dtype));
-    Dice(1).fill(frame.data(), frame.data() + frame.size(), UINT64_MAX);
-    like.data = frame.data();
-    like.shape[0] = frames;
-    like.strides[0] = 0;
-    vp_item *clone = nullptr;
-    must(vp_item_clone(Batch{{}, {like}}.wrap(runtime, VP_CPU)[0].get(), variant.device,
-                       VP_NO_STREAM, &clone, &error));
-    std::vector<Item> in = {own(clone)};
+    vp_view like = vp_tensor_view(vp_sample_bytes(format) == 1 ? VP_U8 : VP_U16, static_cast<int32_t>(t.shape.size()), t.shape.data());
+    std::vector<uint8_t> noise(vp_elements(&like) * vp_dtype_bytes(like.dtype));
+    Dice(1).fill(noise.data(), noise.data() + noise.size(), UINT64_MAX);
+    like.data = noise.data();
+    vp_item *made = nullptr;
+    must(vp_item_clone(Batch{{}, {like}}.wrap(runtime, VP_CPU)[0].get(), variant.device, VP_NO_STREAM, &made, &error));
+    Item frame = own(made);
+    must(vp_item_stack(std::vector(frames, made).data(), frames, VP_NO_STREAM, &made, &error));
+    std::vector<Item> in = {own(made)};
 
     bool converts = strncmp(t.words, "convert", 7) == 0;
     std::string words =
@@ -264,7 +260,7 @@ double time_variant(vp_runtime *runtime, const Timing &t, Variant variant, int64
     std::vector<Item> out = call(op, in);
     int32_t calls = variant.device == VP_CPU ? 1 : 10;
     double best = INFINITY;
-    for (double spent = 0; spent < 4e4;) {
+    for (double spent = 0; spent < (calls > 1 ? 5e3 : 4e4);) {
         finished(out[0]);
         auto start = std::chrono::steady_clock::now();
         for (int32_t i = 0; i < calls; i++)
