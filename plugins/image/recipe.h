@@ -10,12 +10,14 @@
 #include <string.h>
 #include <vp_abi/picture.h>
 
-// For code that both the CPU and the CUDA kernels use.
+// For code that the CPU and CUDA share. KERNEL is for what CUDA's host side never calls.
 #ifdef __CUDACC__
 #define SHARED static inline __host__ __device__
+#define KERNEL static __device__ __forceinline__
 #define UNROLLED _Pragma("unroll")
 #else
 #define SHARED static inline __attribute__((always_inline))
+#define KERNEL SHARED
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
 

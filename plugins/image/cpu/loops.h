@@ -3,6 +3,7 @@
 #define IMAGE_CPU_LOOPS_H
 
 #include "../effect.h"
+#include "../store_case.h"
 #include "kernels.h"
 
 // Functions like this one are inlined with constant arguments, to give a loop for each case.
@@ -59,54 +60,15 @@ static inline void effect(const recipe *r, const float *curves, float *const *ro
         effect_as(r, EFFECT_UNPREMULTIPLY, curves, rows[0], rows[1], rows[2], rows[3], width);
 }
 
-// The shape of a `store`, for which its includer gives the loop.
-typedef struct store_case {
-    uint32_t dtype;
-    int32_t inputs;
-    int32_t outputs;
-    int32_t interleaved;
-} store_case;
+struct store_target {
+    float *const *rows;
+    int32_t x;
+    int32_t width;
+    uint8_t *const *to;
+};
 
-SHARED void store_as(const recipe *r, float *const *rows, int32_t x, int32_t width,
-                     uint8_t *const *to, store_case c);
-
-SHARED void store_layout(const recipe *r, float *const *rows, int32_t x, int32_t width,
-                         uint8_t *const *to, uint32_t dtype, int32_t inputs, int32_t outputs) {
-    if (outputs > 1 && r->interleaved)
-        store_as(r, rows, x, width, to, (store_case){dtype, inputs, outputs, 1});
-    else
-        store_as(r, rows, x, width, to, (store_case){dtype, inputs, outputs, 0});
-}
-
-SHARED void store_integers(const recipe *r, float *const *rows, int32_t x, int32_t width,
-                           uint8_t *const *to, uint32_t dtype) {
-    int mixes_three = r->inputs > r->outputs || r->effect != EFFECT_NONE;
-    if (r->outputs == 4)
-        store_layout(r, rows, x, width, to, dtype, 4, 4);
-    else if (r->outputs == 3)
-        store_layout(r, rows, x, width, to, dtype, 3, 3);
-    else if (r->outputs == 2 && mixes_three)
-        store_layout(r, rows, x, width, to, dtype, 3, 2);
-    else if (r->outputs == 2)
-        store_layout(r, rows, x, width, to, dtype, 2, 2);
-    else if (mixes_three)
-        store_layout(r, rows, x, width, to, dtype, 3, 1);
-    else
-        store_layout(r, rows, x, width, to, dtype, 1, 1);
-}
-
-static inline void store(const recipe *r, float *const *rows, int32_t x, int32_t width,
-                         uint8_t *const *to) {
-    if (r->dtype == VP_U8)
-        store_integers(r, rows, x, width, to, VP_U8);
-    else if (r->dtype == VP_U16)
-        store_integers(r, rows, x, width, to, VP_U16);
-    else if (r->dtype == VP_F16)
-        store_layout(r, rows, x, width, to, VP_F16, 3, 3);
-    else if (r->dtype == VP_BF16)
-        store_layout(r, rows, x, width, to, VP_BF16, 3, 3);
-    else
-        store_layout(r, rows, x, width, to, VP_F32, 3, 3);
+static inline void store(const recipe *r, float *const *rows, int32_t x, int32_t width, uint8_t *const *to) {
+    store_by_case(r, &(store_target){rows, x, width, to}, MAX_CHANNELS);
 }
 
 #endif

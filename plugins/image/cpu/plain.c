@@ -118,15 +118,14 @@ SHARED void put(const recipe *r, uint32_t dtype, uint8_t *to, int64_t at, int32_
         memcpy(to + at * sizeof value, &value, sizeof value);
 }
 
-SHARED void store_as(const recipe *r, float *const *rows, int32_t x, int32_t width,
-                     uint8_t *const *to, store_case c) {
+SHARED void store_as(const recipe *r, const store_target *t, store_case c) {
     int32_t levels[MAX_CHANNELS][GROUP];
-    for (int32_t done = 0; done < width; done += GROUP) {
+    for (int32_t done = 0; done < t->width; done += GROUP) {
         for (int32_t channel = 0; channel < c.outputs; channel++) {
             for (int32_t i = 0; i < GROUP; i++) {
                 float sum = r->matrix[channel][MAX_CHANNELS];
                 for (int32_t k = 0; k < c.inputs; k++)
-                    sum += r->matrix[channel][k] * rows[k][x + done + i];
+                    sum += r->matrix[channel][k] * t->rows[k][t->x + done + i];
                 levels[channel][i] = (int32_t)fminf(fmaxf(sum, 0), r->top);
             }
         }
@@ -139,7 +138,7 @@ SHARED void store_as(const recipe *r, float *const *rows, int32_t x, int32_t wid
                     levels[channel][i]);
         int64_t pixel_bytes = vp_dtype_bytes(c.dtype) * (c.interleaved ? c.outputs : 1);
         for (int64_t plane = 0; plane < (c.interleaved ? 1 : c.outputs); plane++)
-            memcpy(to[plane] + done * pixel_bytes, bytes + plane * GROUP * pixel_bytes,
+            memcpy(t->to[plane] + done * pixel_bytes, bytes + plane * GROUP * pixel_bytes,
                    (size_t)(GROUP * pixel_bytes));
     }
 }

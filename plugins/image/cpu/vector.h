@@ -264,8 +264,7 @@ SHARED void put_interleaved(uint8_t *to, const ints *values, store_case c) {
     }
 }
 
-SHARED void store_as(const recipe *r, float *const *rows, int32_t x, int32_t width,
-                     uint8_t *const *to, store_case c) {
+SHARED void store_as(const recipe *r, const store_target *t, store_case c) {
     // Copies that no store can be thought to change, and so stay in registers.
     floats matrix[MAX_CHANNELS][MAX_CHANNELS + 1];
     floats gain[MAX_CHANNELS];
@@ -273,6 +272,7 @@ SHARED void store_as(const recipe *r, float *const *rows, int32_t x, int32_t wid
     const float *in[MAX_CHANNELS];
     uint8_t *out[MAX_CHANNELS];
     const floats top = splat_float(r->top);
+    const int32_t width = t->width;
     const int32_t drop = r->drop;
     UNROLLED
     for (int32_t i = 0; i < MAX_CHANNELS; i++) {
@@ -281,8 +281,8 @@ SHARED void store_as(const recipe *r, float *const *rows, int32_t x, int32_t wid
             matrix[i][k] = splat_float(r->matrix[i][k]);
         gain[i] = splat_float(r->gain[i]);
         bias[i] = splat_float(r->bias[i]);
-        in[i] = rows[i] + x;
-        out[i] = to[i];
+        in[i] = t->rows[i] + t->x;
+        out[i] = t->to[i];
     }
     for (int64_t done = 0; done < width; done += LANES) {
         ints values[MAX_CHANNELS];

@@ -30,27 +30,17 @@ static __device__ int32_t weight_place(const table &t, int32_t row, int32_t unit
 static __device__ void build_output(const table &t, uint4 *memory, int32_t output) {
     int32_t tile = output / TILE;
     int32_t within = output % TILE;
-    bool is_padding = output >= t.axis.count;
-    taps mine = find_taps(&t.axis, min(output, t.axis.count - 1));
-    int32_t unit = mine.first * t.stride + t.offset;
-    reach r = {unit, unit + (mine.count - 1) * t.stride};
-    uint32_t same_tile = 0xffffU << (threadIdx.x & TILE);
-    for (int32_t distance = 1; distance < TILE; distance *= 2) {
-        r.first = min(r.first, __shfl_xor_sync(same_tile, r.first, distance));
-        r.last = max(r.last, __shfl_xor_sync(same_tile, r.last, distance));
-    }
-    if (t.unit_bytes)
-        r = {r.first * t.unit_bytes / PIECE * PIECE, r.last * t.unit_bytes / PIECE * PIECE};
-    unit -= t.unit_bytes ? r.first / t.unit_bytes : r.first;
-    if (within == 0)
-        reinterpret_cast<reach *>(memory + t.place.reaches)[tile] = r;
-
-    uint4 *weights = memory + t.place.weights + (int64_t)tile * t.place.steps * STEP_PIECES;
-    for (int32_t i = within; i < t.place.steps * STEP_PIECES; i += TILE)
+    uint4 *weights = memory + t.place.weights + (int64_t)tile * t.place.pieces;
+    for (uint32_t i = within; i < t.place.pieces; i += TILE)
         weights[i] = uint4{};
-    __syncwarp(same_tile);
-    if (is_padding)
+    __syncwarp(0xffffU << (threadIdx.x & TILE));
+    if (output >= t.axis.count)
         return;
+    int32_t origin = reach_of(&t.place, tile).first * t.stride;
+    if (t.unit_bytes)
+        origin -= origin % (PIECE / t.unit_bytes);
+    taps mine = find_taps(&t.axis, output);
+    int32_t unit = mine.first * t.stride + t.offset - origin;
     int32_t row = t.unit_bytes ? within / 4 * 2 + within % 2 + within % 4 / 2 * 8 : within;
     begin_weights(&mine);
     for (int32_t k = 0; k < mine.count; k++, unit += t.stride) {

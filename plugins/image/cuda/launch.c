@@ -15,7 +15,6 @@ static const unsigned char image_kernels[1]; // the schemas offer no CUDA then
 #define TABLES_SEARCHED 32 // how far back an equal table is looked for
 #define MAX_GRID_Y 65535
 #define CURVE_PIECES ((CURVE_COUNT * CURVE_POINTS * sizeof(float) + PIECE - 1) / PIECE)
-#define BUSY_WARPS 16384 // enough to keep a large GPU busy to the end
 
 // The tables of a batch, as they are laid out.
 typedef struct layout {
@@ -25,38 +24,56 @@ typedef struct layout {
     int64_t pieces;
 } layout;
 
+// Bounds what `find_taps` gives for the outputs of each tile.
+static table_place describe_reach(const axis *a) {
+    const double margin = 1.0 / 32; // for the errors of floats
+    double radius = a->filter == FILTER_NEAREST ? 0.5 : a->filter * filter_width(a);
+    double before = radius - 0.5 + margin;
+    int32_t lowest = a->skip + (a->flip ? a->count - TILE : 0);
+    double centre = a->start + (lowest + 0.5) * a->step;
+    return (table_place){.first = (float)(centre - before),
+                         .last = (float)(centre + (TILE - 1) * a->step + before),
+                         .step = (float)((a->flip ? -TILE : TILE) * a->step),
+                         .first_at_least = (float)a->low,
+                         .first_at_most = (float)fmax(a->high - before, a->low),
+                         .last_at_least = (float)fmin(a->low + before, a->high - 1),
+                         .last_at_most = (float)(a->high - 1)};
+}
+
 // Finds or adds a table; `t` lacks only its place.
 static table_place place_table(layout *all, table t) {
     for (int32_t i = all->count - 1; i >= larger(all->count - TABLES_SEARCHED, 0); i--)
         if (same_bytes(&all->tables[i], &t, offsetof(table, place)))
             return all->tables[i].place;
     const axis *a = &t.axis;
-    double spanned = fmin(ceil((TILE - 1) * a->step) + most_taps(a), a->high - a->low);
+    double spanned = fmin(ceil((TILE - 1) * a->step) + most_taps(a) + 1, a->high - a->low);
     int32_t units = (int32_t)spanned * t.stride;
     if (t.unit_bytes) {
         int32_t chunks = divide_up(units * t.unit_bytes + PIECE - 1, CHUNK);
         units = chunks * CHUNK / t.unit_bytes;
     }
-    int64_t tiles = divide_up(a->count, TILE);
-    t.place.steps = divide_up(units, DEPTH);
-    t.place.reaches = (uint32_t)all->pieces;
-    // Whole cache lines, so that a warp's load of weights touches no more of them than it must.
-    all->pieces = (all->pieces + (tiles + 1) / 2 + 7) / 8 * 8;
+    int32_t tiles = divide_up(a->count, TILE);
+    t.place = describe_reach(a);
+    t.place.pieces = divide_up(units, DEPTH) * STEP_PIECES;
     t.place.weights = (uint32_t)all->pieces;
-    all->pieces += tiles * t.place.steps * STEP_PIECES;
-    all->most_outputs = larger(all->most_outputs, (int32_t)tiles * TILE);
+    all->pieces += (int64_t)tiles * t.place.pieces;
+    all->most_outputs = larger(all->most_outputs, tiles * TILE);
     all->tables[all->count++] = t;
     return t.place;
 }
 
 static device_input plan_input(layout *all, const recipe *r, int32_t plane, int32_t channel) {
     const source_plane *p = &r->planes[plane];
-    device_input in = {.plane = plane,
-                       .channel = channel,
+    device_input in = {.pitch = p->pitch,
+                       .plane = plane,
                        .read = r->wide ? READ_WIDE : READ_BYTES,
+                       .pixel_bytes = p->channels << r->wide,
+                       .channel_byte = channel << r->wide,
                        .row_bytes = p->x.high * p->channels << r->wide};
     if (is_copied(&p->x) && is_copied(&p->y)) {
         in.read = READ_UNFILTERED;
+        in.x.first = (float)first_sample(&p->x);
+        in.y.first = (float)first_sample(&p->y);
         return in;
     }
     table x = {.axis = p->x, .unit_bytes = 1 + r->wide, .stride = p->channels, .offset = channel};
@@ -70,6 +87,20 @@ static device_input plan_input(layout *all, const recipe *r, int32_t plane, int3
     return in;
 }
 
+static void plan_recipe(layout *all, const recipe *r, device_recipe *out) {
+    out->recipe = *r;
+    for (int32_t row = 0; row < MAX_CHANNELS; row++)
+        for (int32_t column = 0; column <= MAX_CHANNELS; column++)
+            out->recipe.matrix[row][column] /= r->top;
+    out->tiles = tiles_of(r);
+    out->tiles_across = divide_up(r->width, TILE);
+    out->row_of_tile = (1ULL << 40) / out->tiles_across + 1;
+    device_input *in = out->inputs;
+    for (int32_t plane = 0; plane < r->plane_count; plane++)
+        for (int32_t channel = 0; channel < r->planes[plane].used; channel++)
+            *in++ = plan_input(all, r, plane, channel);
+}
+
 // `host` has room for the recipes, the curves and two tables for each input.
 static vp_status build(vp_call *call, const work *todo, uint8_t *host, vp_item **out) {
     device_recipe *recipes = (device_recipe *)host;
@@ -81,15 +112,10 @@ static vp_status build(vp_call *call, const work *todo, uint8_t *host, vp_item *
             break;
         }
     }
-    layout all = {.tables = (table *)(host + head), .pieces = (int64_t)head / PIECE};
-    for (int64_t i = 0; i < todo->recipe_count; i++) {
-        const recipe *r = &todo->recipes[i];
-        recipes[i].recipe = *r;
-        device_input *in = recipes[i].inputs;
-        for (int32_t plane = 0; plane < r->plane_count; plane++)
-            for (int32_t channel = 0; channel < r->planes[plane].used; channel++)
-                *in++ = plan_input(&all, r, plane, channel);
-    }
+    // Tables start on a cache line, so that loads of weights touch no more lines than they must.
+    layout all = {.tables = (table *)(host + head), .pieces = ((int64_t)head + 127) / 128 * 8};
+    for (int64_t i = 0; i < todo->recipe_count; i++)
+        plan_recipe(&all, &todo->recipes[i], &recipes[i]);
     if (all.pieces > UINT32_MAX)
         return out_of_memory(call);
 
@@ -163,28 +189,35 @@ static vp_status find_prepared(vp_call *call, vp_op *op, cuda_cache *cache, cons
     return prepare(call, op, todo, cache->entries);
 }
 
-static int knob(const char *name, int fallback) {        // KNOB
-    return getenv(name) ? atoi(getenv(name)) : fallback; // KNOB
-} // KNOB
+// Whether the leaner kernel can do a job: one of aligned rows, with at most three channels.
+static bool is_tidy(const recipe *r, const job *j) {
+    uint64_t result_bits = 0;
+    for (int32_t i = 0; i < MAX_CHANNELS; i++) {
+        result_bits |= (uintptr_t)j->to[i] | (uint64_t)r->pitches[i];
+        if (!is_tidy_plane(j->from[i], r->planes[i].pitch))
+            return false;
+    }
+    return (result_bits & (4 * vp_dtype_bytes(r->dtype) - 1)) == 0 &&
+           r->width % 4 == 0 && r->outputs <= 3 && r->effect == EFFECT_NONE;
+}
 
-// Each job gets the same number of blocks, which take its tiles in turns.
-static uint32_t blocks_for_each(const work *todo, int64_t first, int64_t count,
-                                run_params *params) {
+// Chooses the kernel and the grid. Each job gets a row of blocks, which take its tiles in turns.
+static void shape_launch(const work *todo, const job *jobs, int64_t count, vp_launch *launch) {
     int64_t total = 0;
     int64_t most = 0;
-    for (int64_t i = first; i < first + count; i++) {
-        int64_t tiles = tiles_of(&todo->recipes[todo->jobs[i].recipe]);
-        total += tiles;
-        most = tiles > most ? tiles : most;
+    bool all_are_tidy = true;
+    for (const job *j = jobs; j < jobs + count; j++) {
+        const recipe *r = &todo->recipes[j->recipe];
+        total += tiles_of(r);
+        most = tiles_of(r) > most ? tiles_of(r) : most;
+        all_are_tidy = all_are_tidy && is_tidy(r, j);
     }
-    int64_t per_warp = total / knob("K_BUSY", BUSY_WARPS);
-    params->tiles_per_warp = per_warp < 1                   ? 1
-                             : per_warp > knob("K_MOST", 8) ? knob("K_MOST", 8)
-                                                            : per_warp;
-    params->column_tiles = knob("K_COLUMN", 2);
     // One large picture among many small ones must not make the grid mostly idle blocks.
     int64_t covered = most < 4 * total / count ? most : 4 * total / count;
-    return divide_up((int32_t)covered, WARPS * params->tiles_per_warp);
+    int64_t turns = getenv("K_TURNS") ? atoi(getenv("K_TURNS")) : 1; // KNOB
+    launch->kernel = all_are_tidy && !getenv("K_ANY") ? "run_tidy_jobs" : "run_any_jobs";
+    launch->grid[0] = divide_up((int32_t)covered, WARPS * turns);
+    launch->grid[1] = (uint32_t)count;
 }
 
 vp_status run_on_cuda(vp_call *call, vp_op *op, cuda_cache *cache, const work *todo) {
@@ -205,11 +238,10 @@ vp_status run_on_cuda(vp_call *call, vp_op *op, cuda_cache *cache, const work *t
         params.more_jobs = uploaded;
         vp_launch launch = {.size = sizeof launch,
                             .image = image_kernels,
-                            .kernel = "run_jobs",
-                            .grid = {blocks_for_each(todo, first, count, &params), (uint32_t)count},
                             .block = {32 * WARPS},
                             .params = &params,
                             .params_bytes = sizeof params};
+        shape_launch(todo, todo->jobs + first, count, &launch);
         VP_TRY(vp->launch(call, &launch));
     }
     return VP_OK;

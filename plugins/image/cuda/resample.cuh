@@ -1,17 +1,22 @@
 // One input of one tile, from the source's bytes to registers; build.cuh explains the order.
 #include "tables.h"
 
-#define DEVICE static __device__ __forceinline__
 #ifndef TALL
 #define TALL 1
 #endif
+#ifndef EARLY
+#define EARLY 1
+#endif
+#ifndef TWO
+#define TWO 1
+#endif
 #ifndef LOAD
-#define LOAD "ld.global.nc.v4.u32"
+#define LOAD "ld.global.nc.L2::256B.v4.u32"
 #endif
 
 // What a lane ends with: four neighbouring pixels in row lane / 4, and in the row 8 further down.
 struct results {
-    int32_t at[2][4];
+    float at[2][4];
 };
 
 // The lane's part of 16 rows that were filtered across, for the two halves of the matrix's rows.
@@ -24,7 +29,7 @@ struct source {
     const uint8_t *data;
     int64_t pitch;
     int32_t row_bytes;
-    reach x;
+    reach x; // the offsets of the first and the last piece
     reach y;
     uint32_t selector;    // takes the wanted bytes from two words
     const uint4 *weights; // across, for this tile and lane
@@ -33,7 +38,7 @@ struct source {
 };
 
 // sums += weights (16 x 32) * samples (32 x 8), for the signed or the unsigned bytes of weights.
-template <bool is_high> DEVICE void multiply(int32_t *sums, uint4 w, uint32_t a, uint32_t b) {
+template <bool is_high> KERNEL void multiply(int32_t *sums, uint4 w, uint32_t a, uint32_t b) {
 #if __CUDA_ARCH__ >= 800
 #define PRODUCT(type)                                                                              \
     asm("mma.sync.aligned.m16n8k32.row.col.s32." type ".u8.s32 {%0, %1, %2, %3}, "                 \
@@ -74,12 +79,19 @@ struct partial_sums {
     }
 };
 
-DEVICE void load_weights(const uint4 *from, uint4 *weights) {
+// As __byte_perm, less the instruction that masks a selector.
+KERNEL uint32_t pick_bytes(uint32_t a, uint32_t b, uint32_t selector) {
+    uint32_t picked;
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(picked) : "r"(a), "r"(b), "r"(selector));
+    return picked;
+}
+
+KERNEL void load_weights(const uint4 *from, uint4 *weights) {
     weights[0] = __ldg(from);
     weights[1] = __ldg(from + STEP_PIECES / 2);
 }
 
-DEVICE uint4 load_plain(const uint8_t *from) {
+KERNEL uint4 load_plain(const uint8_t *from) {
     uint4 v;
     asm volatile(LOAD " {%0, %1, %2, %3}, [%4];"
                  : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
@@ -88,7 +100,7 @@ DEVICE uint4 load_plain(const uint8_t *from) {
 }
 
 // Loads a piece from any address, of which only `available` bytes may exist.
-DEVICE uint4 load_carefully(const uint8_t *from, uint32_t available) {
+KERNEL uint4 load_carefully(const uint8_t *from, uint32_t available) {
     uint32_t before = reinterpret_cast<uintptr_t>(from) % 4;
     from -= before;
     asm("" : "+l"(from)); // or the compiler keeps an address for each word in registers
@@ -108,144 +120,190 @@ DEVICE uint4 load_carefully(const uint8_t *from, uint32_t available) {
             __funnelshift_r(w[2], w[3], 8 * before), __funnelshift_r(w[3], w[4], 8 * before)};
 }
 
-// Filters `eights` * 8 rows across. Whatever lies past the tile's reach has no weight, so lanes
-// that would read there read its last row or piece again.
-template <int32_t read, bool is_plain, int32_t eights>
-DEVICE void across(const source &s, int32_t first_row, filtered *out) {
-    int32_t lane = threadIdx.x % 32;
-    const uint8_t *rows[eights];
+// One chunk of `eights` * 8 rows. Whatever lies past the tile's reach has no weight, so lanes that
+// would read there read its last row or piece again.
+template <bool is_tidy, int32_t eights>
+KERNEL void load_chunk(const source &s, const uint32_t *rows, int32_t chunk, uint4 *pieces) {
+    uint32_t offset = min(chunk + (int32_t)(threadIdx.x % 4 * PIECE), s.x.last);
+    const uint8_t *column = s.data + offset;
+    asm("" : "+l"(column)); // or the compiler keeps an address for each row in registers
+    UNROLLED
+    for (int32_t i = 0; i < eights; i++)
+        pieces[i] = is_tidy ? load_plain(column + (uint64_t)rows[i] * (uint32_t)s.pitch)
+                            : load_carefully(column + rows[i] * s.pitch, s.row_bytes - offset);
+}
+
+// Adds a chunk's products to the sums, and moves `next` on to the next chunk's weights.
+template <int32_t read, int32_t eights>
+KERNEL void add_chunk(const source &s, const uint4 *pieces, const uint4 *&next, partial_sums *sums) {
+    uint4 weights[4];
+    load_weights(next, weights);
+    if (read == READ_BYTES)
+        load_weights(next + STEP_PIECES, weights + 2);
+    next += read == READ_BYTES ? 2 * STEP_PIECES : STEP_PIECES;
     UNROLLED
     for (int32_t i = 0; i < eights; i++) {
-        rows[i] = s.data + (uint32_t)min(first_row + 8 * i + lane / 4, s.y.last) * s.pitch;
-        asm("" : "+l"(rows[i]));
-    }
-    partial_sums sums[eights] = {};
-    const uint4 *next = s.weights;
-    UNROLLED
-    for (int32_t i = 0; i < 4 * eights; i++)
-        sums[i / 4].by_power[0][i % 4] = 1 << s.shift >> 1;
-    int32_t chunk = s.x.first;
-#pragma unroll 1
-    do {
-        uint32_t offset = min(chunk + lane % 4 * PIECE, s.x.last);
-        asm("" : "+r"(offset)); // the compiler's own way to step it takes more registers
-        uint4 pieces[eights];
-        UNROLLED
-        for (int32_t i = 0; i < eights; i++)
-            pieces[i] = is_plain ? load_plain(rows[i] + offset)
-                                 : load_carefully(rows[i] + offset, s.row_bytes - offset);
-        uint4 weights[4];
-        load_weights(next, weights);
-        if (read == READ_BYTES)
-            load_weights(next + STEP_PIECES, weights + 2);
-        next += read == READ_BYTES ? 2 * STEP_PIECES : STEP_PIECES;
-        UNROLLED
-        for (int32_t i = 0; i < eights; i++) {
-            uint4 p = pieces[i];
-            if (read == READ_BYTES) {
-                sums[i].add(weights, 0, p.x, p.y);
-                sums[i].add(weights + 2, 0, p.z, p.w);
-                continue;
-            }
-            sums[i].add(weights, 0, __byte_perm(p.x, p.y, s.selector),
-                        __byte_perm(p.z, p.w, s.selector));
-            if (read == READ_WIDE)
-                sums[i].add(weights, 1, __byte_perm(p.x, p.y, 0x7531),
-                            __byte_perm(p.z, p.w, 0x7531));
+        uint4 p = pieces[i];
+        if (read == READ_BYTES) {
+            sums[i].add(weights, 0, p.x, p.y);
+            sums[i].add(weights + 2, 0, p.z, p.w);
+            continue;
         }
-    } while ((chunk += CHUNK) <= s.x.last);
+        sums[i].add(weights, 0, pick_bytes(p.x, p.y, s.selector), pick_bytes(p.z, p.w, s.selector));
+        if (read == READ_WIDE)
+            sums[i].add(weights, 1, pick_bytes(p.x, p.y, 0x7531), pick_bytes(p.z, p.w, 0x7531));
+    }
+}
+
+// Takes one chunk or, to have more loads under way, two. Returns the next.
+template <int32_t read, bool is_tidy, int32_t eights>
+KERNEL int32_t add_chunks(const source &s, const uint32_t *rows, int32_t chunk, const uint4 *&weights, partial_sums *sums) {
+    uint4 pieces[2][eights];
+    if (TWO && is_tidy && chunk + CHUNK <= s.x.last) {
+        load_chunk<is_tidy, eights>(s, rows, chunk, pieces[0]);
+        load_chunk<is_tidy, eights>(s, rows, chunk + CHUNK, pieces[1]);
+        add_chunk<read, eights>(s, pieces[0], weights, sums);
+        add_chunk<read, eights>(s, pieces[1], weights, sums);
+        return chunk + 2 * CHUNK;
+    }
+    load_chunk<is_tidy, eights>(s, rows, chunk, pieces[0]);
+    add_chunk<read, eights>(s, pieces[0], weights, sums);
+    return chunk + CHUNK;
+}
+
+// Filters `eights` * 8 rows across.
+template <int32_t read, bool is_tidy, int32_t eights>
+KERNEL void across(const source &s, int32_t first_row, filtered *out) {
+    int32_t shift = read == READ_WIDE ? s.shift : WEIGHT_BITS - 8;
+    int32_t ceiling = read == READ_WIDE ? s.ceiling : 255 << 8;
+    uint32_t rows[eights];
+    partial_sums sums[eights] = {};
+    UNROLLED
+    for (int32_t i = 0; i < eights; i++) {
+        rows[i] = min(first_row + 8 * i + (int32_t)(threadIdx.x % 32 / 4), s.y.last);
+        UNROLLED
+        for (int32_t k = 0; k < 4; k++)
+            sums[i].by_power[0][k] = 1 << shift >> 1;
+    }
+    const uint4 *weights = s.weights;
+    int32_t chunk = s.x.first;
+    if (is_tidy) // outside the loop, the first products need no sums to be set for them
+        chunk = add_chunks<read, is_tidy, eights>(s, rows, chunk, weights, sums);
+#pragma unroll 1
+    while (chunk <= s.x.last)
+        chunk = add_chunks<read, is_tidy, eights>(s, rows, chunk, weights, sums);
+
     UNROLLED
     for (int32_t i = 0; i < eights; i += 2) {
         UNROLLED
         for (int32_t half = 0; half < 2; half++) {
             uint32_t samples[4];
             UNROLLED
-            for (int32_t k = 0; k < 4; k++) {
-                int32_t sum = sums[i + k / 2].total(2 * half + k % 2);
-                samples[k] = __vimin_s32_relu(sum >> s.shift, s.ceiling);
-            }
-            uint32_t first = __byte_perm(samples[0], samples[1], 0x5140);
-            uint32_t second = __byte_perm(samples[2], samples[3], 0x5140);
-            out[i / 2].low[half] = __byte_perm(first, second, 0x5410);
-            out[i / 2].high[half] = __byte_perm(first, second, 0x7632);
+            for (int32_t k = 0; k < 4; k++)
+                samples[k] = __vimin_s32_relu(sums[i + k / 2].total(2 * half + k % 2) >> shift, ceiling);
+            uint32_t first = pick_bytes(samples[0], samples[1], 0x5140);
+            uint32_t second = pick_bytes(samples[2], samples[3], 0x5140);
+            out[i / 2].low[half] = pick_bytes(first, second, 0x5410);
+            out[i / 2].high[half] = pick_bytes(first, second, 0x7632);
         }
     }
 }
 
 // `weights` are those going down, for this tile and lane.
-template <int32_t read, bool is_plain>
-DEVICE results resample_as(const source &s, const uint4 *weights) {
-    results out;
+template <int32_t read, bool is_tidy> KERNEL results resample(const source &s, const uint4 *weights) {
+    int32_t totals[2][4];
     UNROLLED
     for (int32_t i = 0; i < 8; i++)
-        out.at[i / 4][i % 4] = -(MIDDLE << WEIGHT_BITS);
+        totals[i / 4][i % 4] = -(MIDDLE << WEIGHT_BITS);
+    int32_t row = s.y.first;
 #pragma unroll 1
-    for (int32_t row = s.y.first; row <= s.y.last; row += DEPTH, weights += STEP_PIECES) {
+    do {
+        uint4 down[2];
+        if (EARLY)
+            load_weights(weights, down);
         filtered rows[2] = {};
         bool is_tall = row + 16 <= s.y.last;
         // Only the simplest cases have the registers for 32 rows at once.
-        constexpr bool has_room = TALL && is_plain && read != READ_WIDE;
+        constexpr bool has_room = TALL && is_tidy && read != READ_WIDE;
         if (has_room && is_tall) {
-            across<read, is_plain, 4>(s, row, rows);
+            across<read, is_tidy, 4>(s, row, rows);
         } else {
-            across<read, is_plain, 2>(s, row, rows);
+            across<read, is_tidy, 2>(s, row, rows);
             if (!has_room && is_tall)
-                across<read, is_plain, 2>(s, row + 16, rows + 1);
+                across<read, is_tidy, 2>(s, row + 16, rows + 1);
         }
-        uint4 down[2];
-        load_weights(weights, down);
+        if (!EARLY)
+            load_weights(weights, down);
         UNROLLED
         for (int32_t half = 0; half < 2; half++) {
             partial_sums sums = {};
+            UNROLLED
+            for (int32_t i = 0; i < 4; i++)
+                sums.by_power[0][i] = totals[half][i];
             sums.add(down, 0, rows[0].low[half], rows[1].low[half]);
             sums.add(down, 1, rows[0].high[half], rows[1].high[half]);
             UNROLLED
             for (int32_t i = 0; i < 4; i++)
-                out.at[i / 2][2 * half + i % 2] += (uint32_t)sums.total(i);
+                totals[half][i] = sums.total(i);
         }
-    }
+        weights += STEP_PIECES;
+    } while ((row += DEPTH) <= s.y.last);
+    results out;
+    UNROLLED
+    for (int32_t i = 0; i < 8; i++)
+        out.at[i % 4 / 2][i / 4 * 2 + i % 2] = totals[i / 4][i % 4];
     return out;
 }
 
-template <int32_t read> DEVICE results resample(const source &s, const uint4 *weights) {
-    bool is_aligned = (reinterpret_cast<uintptr_t>(s.data) | s.pitch) % PIECE == 0;
-    if (is_aligned && s.x.last + PIECE <= s.row_bytes)
-        return resample_as<read, true>(s, weights);
-    return resample_as<read, false>(s, weights);
+// Four neighbouring samples from whole words.
+template <int32_t pixel_bytes> KERNEL void load_words(const uint8_t *from, uint32_t channel_byte, uint32_t *samples) {
+    uint32_t words[pixel_bytes + 1] = {};
+    UNROLLED
+    for (int32_t i = 0; i < pixel_bytes; i++)
+        words[i] = __ldg(reinterpret_cast<const uint32_t *>(from) + i);
+    UNROLLED
+    for (int32_t k = 0; k < 4; k++) {
+        int32_t at = k * pixel_bytes;
+        samples[k] = pick_bytes(words[at / 4], words[at / 4 + 1], 0x10 + 0x11 * (at % 4 + channel_byte));
+    }
 }
 
 // What resampling would give if it changed nothing; `corner` is the lane's first pixel.
-DEVICE results read_unfiltered(const recipe &r, const device_input &in, const uint8_t *data,
-                               int2 corner) {
-    const source_plane &p = r.planes[in.plane];
-    int32_t wide = r.wide;
-    int32_t lift = r.lift;
-    int32_t ceiling = r.ceiling;
-    int32_t stride = p.channels << wide;
-    int32_t last = r.width - 1 - corner.x; // the lane's last pixel that exists
-    data += (first_sample(&p.x) + corner.x) * stride + (in.channel << wide);
+template <bool is_tidy>
+KERNEL results read_unfiltered(const recipe &r, const device_input &in, const uint8_t *data, int2 corner) {
+    uint32_t x = (uint32_t)in.x.first + (is_tidy ? min(corner.x, r.width - 4) : corner.x);
+    const uint8_t *rows[2];
+    UNROLLED
+    for (int32_t i = 0; i < 2; i++)
+        rows[i] = data + ((uint32_t)in.y.first + min(corner.y + 8 * i, r.height - 1)) * in.pitch + x * in.pixel_bytes;
+    uint32_t samples[2][4];
+    auto take_words = [&](auto load) {
+        load(rows[0], in.channel_byte, samples[0]);
+        load(rows[1], in.channel_byte, samples[1]);
+    };
+    int32_t words = is_tidy && x % 4 == 0 ? in.pixel_bytes : 0;
+    if (words == 1) {
+        take_words(load_words<1>);
+    } else if (words == 2) {
+        take_words(load_words<2>);
+    } else if (words == 3) {
+        take_words(load_words<3>);
+    } else if (words == 4) {
+        take_words(load_words<4>);
+    } else {
+        int32_t last = is_tidy ? 3 : r.width - 1 - corner.x; // the lane's last pixel that exists
+        UNROLLED
+        for (int32_t i = 0; i < 8; i++) {
+            const uint8_t *sample = rows[i / 4] + min(i % 4, last) * in.pixel_bytes + in.channel_byte;
+            samples[i / 4][i % 4] = r.wide ? __ldg(sample) | __ldg(sample + 1) << 8 : __ldg(sample);
+        }
+    }
+    uint32_t mask = r.wide ? 0xffff : 0xff;
+    uint32_t most = r.ceiling >> r.lift;
+    int32_t unit = 1 << (r.lift + WEIGHT_BITS);
     results out;
     UNROLLED
-    for (int32_t i = 0; i < 2; i++) {
-        const uint8_t *row =
-            data + (first_sample(&p.y) + min(corner.y + 8 * i, r.height - 1)) * p.pitch;
-        uint32_t samples[4];
-        if (stride == 1 && last >= 3 && reinterpret_cast<uintptr_t>(row) % 4 == 0) {
-            uint32_t word = __ldg(reinterpret_cast<const uint32_t *>(row));
-            UNROLLED
-            for (int32_t k = 0; k < 4; k++)
-                samples[k] = word >> 8 * k & 255;
-        } else {
-            UNROLLED
-            for (int32_t k = 0; k < 4; k++) {
-                const uint8_t *sample = row + min(k, last) * stride;
-                samples[k] = wide ? __ldg(sample) | __ldg(sample + 1) << 8 : __ldg(sample);
-            }
-        }
-        UNROLLED
-        for (int32_t k = 0; k < 4; k++)
-            out.at[i][k] =
-                (min((int32_t)samples[k] << lift, ceiling) - MIDDLE) * (1 << WEIGHT_BITS);
-    }
+    for (int32_t i = 0; i < 8; i++)
+        out.at[i / 4][i % 4] = (int32_t)min(samples[i / 4][i % 4] & mask, most) * unit - (MIDDLE << WEIGHT_BITS);
     return out;
 }

@@ -17,7 +17,9 @@
 #define WARPS 4 // in a block
 #endif
 #define BUILD_THREADS 64
+#ifndef INLINE_JOBS
 #define INLINE_JOBS 64
+#endif
 
 // How a row's bytes reach the first product. Weights of zero hide any other channels.
 enum {
@@ -28,18 +30,33 @@ enum {
     READ_UNFILTERED // there is nothing to resample, and no table
 };
 
-// The samples of one tile: its first and last row, or the offsets of its first and last piece.
+// The samples that a tile may need.
 typedef struct reach {
     int32_t first;
     int32_t last;
 } reach;
 
-// Where a table lies in the memory of a batch.
+// How to use a table. A tile's reach is computed, which is quicker than loading it.
 typedef struct table_place {
-    uint32_t reaches;
-    uint32_t weights;
-    int32_t steps; // products that each tile has room for
+    float first; // for tile 0
+    float last;
+    float step; // from one tile to the next
+    float first_at_least;
+    float first_at_most;
+    float last_at_least;
+    float last_at_most;
+    uint32_t weights; // where they start in the memory of the batch
+    uint32_t pieces;  // for each tile
+    uint32_t reserved[3];
 } table_place;
+
+SHARED reach reach_of(const table_place *p, int32_t tile) {
+    float first = fmaf((float)tile, p->step, p->first);
+    float last = fmaf((float)tile, p->step, p->last);
+    reach r = {(int32_t)fminf(fmaxf(first, p->first_at_least), p->first_at_most),
+               (int32_t)fminf(fmaxf(last, p->last_at_least), p->last_at_most)};
+    return r;
+}
 
 // What a table is built from. A unit is what one weight applies to: a row, a byte or two bytes.
 typedef struct table {
@@ -53,16 +70,22 @@ typedef struct table {
 typedef struct device_input {
     table_place x;
     table_place y;
+    int64_t pitch;
     int32_t plane;
-    int32_t channel;
     int32_t read; // READ_*
-    int32_t row_bytes;
-} device_input;
+    int32_t pixel_bytes;
+    int32_t channel_byte; // within a pixel
+    int32_t row_bytes;    // nothing past these is needed
+    int32_t reserved;
+} __attribute__((aligned(PIECE))) device_input;
 
 typedef struct device_recipe {
-    recipe recipe;
+    recipe recipe; // with its matrix divided by `top`, since clamping to 1 is free
+    uint64_t row_of_tile; // a tile's number times this, over 2^40, is its row
+    uint32_t tiles_across;
+    uint32_t tiles;
     device_input inputs[MAX_CHANNELS];
-} __attribute__((aligned(PIECE))) device_recipe;
+} device_recipe;
 
 // The memory of a batch holds its recipes, then the tone curves if any needs them, then tables.
 typedef struct build_params {
@@ -77,10 +100,14 @@ typedef struct run_params {
     const void *memory;
     const float *curves;
     const job *more_jobs; // all of them, if there are more than INLINE_JOBS
-    int32_t tiles_per_warp;
-    int32_t column_tiles;
     job jobs[INLINE_JOBS];
 } run_params;
+
+// Whether a plane can be read in whole pieces. The last of a row may reach past it, but never
+// out of the aligned 16 bytes in which the row ends.
+SHARED int is_tidy_plane(const uint8_t *data, int64_t pitch) {
+    return ((uintptr_t)data | (uint64_t)pitch) % PIECE == 0 && (uint64_t)pitch <= UINT32_MAX;
+}
 
 SHARED int32_t tiles_of(const recipe *r) {
     return divide_up(r->width, TILE) * divide_up(r->height, TILE);
