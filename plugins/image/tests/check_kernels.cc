@@ -26,7 +26,7 @@ const std::vector<std::string> formats = {
 
 class Dice {
 public:
-    explicit Dice(uint64_t seed) : engine_(seed) {}
+    explicit Dice(uint64_t seed) : is_tidy(seed % 3 == 1), engine_(seed) {}
     int32_t below(int32_t limit) { return static_cast<int32_t>(engine_() % limit); }
     bool one_in(int32_t n) { return below(n) == 0; }
     std::string pick(const std::vector<std::string> &from) { return from[engine_() % from.size()]; }
@@ -34,9 +34,10 @@ public:
     int32_t side(int32_t most) {
         return static_cast<int32_t>(std::pow(most + 1, below(1000) / 1000.0));
     }
+    int32_t width(int32_t most) { return is_tidy ? (side(most) + 7) / 8 * 8 : side(most); }
     std::string size(int32_t most) {
         int32_t height = side(most);
-        return std::to_string(height) + "," + std::to_string(side(most));
+        return std::to_string(height) + "," + std::to_string(width(most));
     }
     void fill(uint8_t *from, const uint8_t *to, uint64_t mask) {
         for (; from < to; from += sizeof mask) {
@@ -44,6 +45,9 @@ public:
             memcpy(from, &noise, std::min<size_t>(sizeof noise, to - from));
         }
     }
+
+    // CUDA has a kernel for batches that are aligned throughout, which chance would seldom give.
+    const bool is_tidy;
 
 private:
     std::mt19937_64 engine_;
@@ -89,14 +93,14 @@ void add_picture(Batch &batch, Dice &dice, int32_t width, int32_t height) {
     view.matrix = std::vector<uint8_t>{0, VP_MATRIX_BT709, VP_MATRIX_BT2020}[dice.below(3)];
     view.range = dice.below(3);
     view.siting = dice.below(7);
-    if (dice.one_in(6))
+    if (!dice.is_tidy && dice.one_in(6))
         view.transfer = dice.one_in(2) ? VP_TRANSFER_PQ : VP_TRANSFER_HLG;
     int32_t sample = vp_sample_bytes(view.format);
     // Some pictures have samples past their depth, as a damaged file's may be.
     uint64_t mask = (1U << vp_format_depth(view.format)) - 1;
     if (sample == 1 || view.format & VP_FORMAT_HIGH_BITS || dice.one_in(4))
         mask = 0xffff;
-    bool is_aligned = dice.one_in(2);
+    bool is_aligned = dice.is_tidy || dice.one_in(2);
     for (int32_t plane = 0; plane < vp_plane_count(view.format); plane++) {
         int64_t row = vp_plane_row_bytes(&view, plane);
         int64_t pitch =
@@ -212,7 +216,7 @@ int check_case(vp_runtime *runtime, const std::vector<Variant> &variants, uint64
     if (seed % 256 == 255)
         add_picture(in, dice, 7680, 4320);
     for (int32_t rows = seed % 64 == 63 ? 70 : 1 + dice.below(4); rows > 0; rows--) {
-        int32_t width = dice.side(seed % 64 == 63 ? 100 : 8192);
+        int32_t width = dice.width(seed % 64 == 63 ? 100 : 8192);
         add_picture(in, dice, width, dice.side(std::min(4320, 500000 / width)));
     }
     auto expected = call(make_operator(runtime, words, plain), in.wrap(runtime, VP_CPU));
