@@ -6,9 +6,6 @@
 #ifndef BLOCKS
 #define BLOCKS 4
 #endif
-#ifndef PREFETCH
-#define PREFETCH 0
-#endif
 
 KERNEL const uint4 *weights_of(const uint4 *memory, const table_place &place, int32_t tile) {
     return memory + (place.weights + tile * place.pieces + threadIdx.x % 32);
@@ -16,29 +13,7 @@ KERNEL const uint4 *weights_of(const uint4 *memory, const table_place &place, in
 
 KERNEL reach pieces_of(const device_input &in, int32_t tile) {
     reach x = reach_of(&in.x, tile);
-    return {x.first * in.pixel_bytes & -PIECE, (x.last * in.pixel_bytes + in.channel_byte) & -PIECE};
-}
-
-KERNEL void prefetch_tile(const device_recipe &d, const job &j, int2 tile) {
-#pragma unroll 1
-    for (int32_t i = 0; i < d.recipe.inputs; i++) {
-        const device_input &in = d.inputs[i];
-        if (in.channel_byte > 0 || in.read == READ_UNFILTERED)
-            continue;
-        reach x = pieces_of(in, tile.x);
-        reach y = reach_of(&in.y, tile.y);
-#pragma unroll 1
-        for (uint32_t row = y.first + threadIdx.x % 32; row <= y.last; row += 32) {
-            const uint8_t *at = j.from[in.plane] + (uint64_t)row * (uint32_t)in.pitch + x.last;
-            if (tile.x == 0 || (uintptr_t)at % (PREFETCH == 1 ? 256 : 128) < x.last - x.first - 16) {
-#if PREFETCH == 1
-                asm volatile("{.reg .b32 t; ld.volatile.global.L2::256B.u32 t, [%0];}" ::"l"(at));
-#else
-                asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
-#endif
-            }
-        }
-    }
+    return {x.first * in.pixel_bytes & -ALIGN, (x.last * in.pixel_bytes + in.channel_byte) & -PIECE};
 }
 
 template <bool is_tidy> KERNEL results resample_by_read(int32_t read, const source &s, const uint4 *down) {
@@ -63,26 +38,31 @@ KERNEL results make_input(const uint4 *memory, const recipe &r, const device_inp
     return resample_by_read<false>(in.read, s, down);
 }
 
-template <bool is_tidy> KERNEL void run_tile(const run_params &p, const device_recipe &d, const job &j, int2 tile) {
-    // Each thread's own: finished inputs wait here, and leave the registers to the next.
+// With `is_shared`, the warps of the block make the tile together, an input each.
+template <bool is_tidy> KERNEL void run_tile(const launch_head &head, const device_recipe &d, const job &j, int2 tile, int32_t warp, bool is_shared) {
+    // Finished inputs wait here, and leave the registers to the next.
     constexpr int32_t channels = is_tidy ? 3 : MAX_CHANNELS;
     __shared__ float4 waiting[channels][2][32 * WARPS];
     const recipe &r = d.recipe;
     int32_t lane = threadIdx.x % 32;
+    int32_t slot = is_shared ? lane : threadIdx.x;
     int2 corner = {tile.x * TILE + lane % 4 * 4, tile.y * TILE + lane / 4};
-    if (PREFETCH && is_tidy)
-        prefetch_tile(d, j, tile);
 #pragma unroll 1
-    for (int32_t i = 0; i < r.inputs; i++) {
+    for (int32_t i = is_shared ? warp : 0; i < r.inputs; i += is_shared ? WARPS : 1) {
         const device_input &in = d.inputs[i];
-        results made = make_input<is_tidy>(static_cast<const uint4 *>(p.memory), r, in, j.from[in.plane], tile, corner);
+        results made = make_input<is_tidy>(static_cast<const uint4 *>(head.memory), r, in, j.from[in.plane], tile, corner);
         UNROLLED
         for (int32_t half = 0; half < 2; half++) {
             const float *v = made.at[half];
-            waiting[i][half][threadIdx.x] = {v[0], v[1], v[2], v[3]};
+            waiting[i][half][slot] = {v[0], v[1], v[2], v[3]};
         }
     }
-    store_target target = {&j, p.curves, &waiting[0][0][threadIdx.x], corner};
+    if (is_shared) {
+        __syncthreads();
+        if (warp > 0)
+            return;
+    }
+    store_target target = {&j, head.curves, &waiting[0][0][slot], corner};
     if (is_tidy)
         store_by_case(&r, &target, channels);
     else
@@ -90,32 +70,38 @@ template <bool is_tidy> KERNEL void run_tile(const run_params &p, const device_r
     __syncwarp();
 }
 
-template <bool is_tidy> KERNEL void run_jobs(const run_params &p) {
+template <bool is_tidy> KERNEL void run_jobs(const launch_head &head, const job *jobs, bool is_shared) {
     // Every warp reads these many times over.
     __shared__ __align__(PIECE) job j;
     __shared__ device_recipe d;
-    static_assert(sizeof d / PIECE <= 32 * WARPS, "a thread copies one piece");
-    int64_t which = p.more_jobs ? p.more_jobs[blockIdx.y].recipe : p.jobs[blockIdx.y].recipe;
-    const uint4 *recipe_pieces = static_cast<const uint4 *>(p.memory) + which * (sizeof d / PIECE);
-    if (threadIdx.x < sizeof d / PIECE)
-        reinterpret_cast<uint4 *>(&d)[threadIdx.x] = __ldg(recipe_pieces + threadIdx.x);
+    int64_t which = head.more_jobs ? head.more_jobs[blockIdx.y].recipe : jobs[blockIdx.y].recipe;
+    const uint4 *pieces = static_cast<const uint4 *>(head.memory) + which * (sizeof d / PIECE);
+    UNROLLED
+    for (uint32_t i = 0; i < sizeof d / PIECE; i += 32 * WARPS)
+        if (i + threadIdx.x < sizeof d / PIECE)
+            reinterpret_cast<uint4 *>(&d)[i + threadIdx.x] = __ldg(pieces + i + threadIdx.x);
     if (threadIdx.x == 32 * WARPS - 1)
-        j = p.more_jobs ? p.more_jobs[blockIdx.y] : p.jobs[blockIdx.y];
+        j = head.more_jobs ? head.more_jobs[blockIdx.y] : jobs[blockIdx.y];
     __syncthreads();
 
     // The shuffle tells the compiler that a warp's lanes take the same branches.
-    uint32_t index = blockIdx.x * WARPS + __shfl_sync(~0U, threadIdx.x / 32, 0);
+    int32_t warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
+    uint32_t index = is_shared ? blockIdx.x : blockIdx.x * WARPS + warp;
 #pragma unroll 1
     for (; index < d.tiles; index += gridDim.x * WARPS) {
         uint32_t row = index * d.row_of_tile >> 40;
-        run_tile<is_tidy>(p, d, j, make_int2(index - row * d.tiles_across, row));
+        run_tile<is_tidy>(head, d, j, make_int2(index - row * d.tiles_across, row), warp, is_shared);
     }
 }
 
-extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS) run_tidy_jobs(const __grid_constant__ run_params p) {
-    run_jobs<true>(p);
+extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS) run_tidy_jobs(const __grid_constant__ many_jobs p) {
+    run_jobs<true>(p.head, p.jobs, false);
 }
 
-extern "C" __global__ void __launch_bounds__(32 * WARPS, 16 / WARPS) run_any_jobs(const __grid_constant__ run_params p) {
-    run_jobs<false>(p);
+extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS) run_few_tidy_jobs(const __grid_constant__ few_jobs p) {
+    run_jobs<true>(p.head, p.jobs, p.head.shares_tiles);
+}
+
+extern "C" __global__ void __launch_bounds__(32 * WARPS, 16 / WARPS) run_any_jobs(const __grid_constant__ many_jobs p) {
+    run_jobs<false>(p.head, p.jobs, p.head.shares_tiles);
 }

@@ -13,6 +13,7 @@ static const unsigned char image_kernels[1]; // the schemas offer no CUDA then
 #endif
 
 #define TABLES_SEARCHED 32 // how far back an equal table is looked for
+#define FEW_TILES 1024 // too few to fill a GPU with a warp each
 #define MAX_GRID_Y 65535
 #define CURVE_PIECES ((CURVE_COUNT * CURVE_POINTS * sizeof(float) + PIECE - 1) / PIECE)
 
@@ -49,7 +50,7 @@ static table_place place_table(layout *all, table t) {
     double spanned = fmin(ceil((TILE - 1) * a->step) + most_taps(a) + 1, a->high - a->low);
     int32_t units = (int32_t)spanned * t.stride;
     if (t.unit_bytes) {
-        int32_t chunks = divide_up(units * t.unit_bytes + PIECE - 1, CHUNK);
+        int32_t chunks = divide_up(units * t.unit_bytes + ALIGN - 1, CHUNK);
         units = chunks * CHUNK / t.unit_bytes;
     }
     int32_t tiles = divide_up(a->count, TILE);
@@ -201,23 +202,37 @@ static bool is_tidy(const recipe *r, const job *j) {
            r->width % 4 == 0 && r->outputs <= 3 && r->effect == EFFECT_NONE;
 }
 
-// Chooses the kernel and the grid. Each job gets a row of blocks, which take its tiles in turns.
-static void shape_launch(const work *todo, const job *jobs, int64_t count, vp_launch *launch) {
+// Each job gets a row of blocks, which take its tiles in turns.
+static vp_status launch_jobs(vp_call *call, const recipe *recipes, const job *jobs, int64_t count, launch_head head) {
     int64_t total = 0;
     int64_t most = 0;
     bool all_are_tidy = true;
     for (const job *j = jobs; j < jobs + count; j++) {
-        const recipe *r = &todo->recipes[j->recipe];
+        const recipe *r = &recipes[j->recipe];
         total += tiles_of(r);
         most = tiles_of(r) > most ? tiles_of(r) : most;
         all_are_tidy = all_are_tidy && is_tidy(r, j);
     }
     // One large picture among many small ones must not make the grid mostly idle blocks.
-    int64_t covered = most < 4 * total / count ? most : 4 * total / count;
-    int64_t turns = getenv("K_TURNS") ? atoi(getenv("K_TURNS")) : 1; // KNOB
-    launch->kernel = all_are_tidy && !getenv("K_ANY") ? "run_tidy_jobs" : "run_any_jobs";
-    launch->grid[0] = divide_up((int32_t)covered, WARPS * turns);
-    launch->grid[1] = (uint32_t)count;
+    int32_t covered = (int32_t)(most < 4 * total / count ? most : 4 * total / count);
+    head.shares_tiles = count <= FEW_JOBS && total < FEW_TILES;
+    many_jobs params = {head};
+    if (count > MANY_JOBS)
+        VP_TRY(vp->upload(call, jobs, count * (int64_t)sizeof(job), (const void **)&params.head.more_jobs));
+    else
+        memcpy(params.jobs, jobs, (size_t)count * sizeof(job));
+    vp_launch launch = {.size = sizeof launch,
+                        .image = image_kernels,
+                        .kernel = all_are_tidy ? "run_tidy_jobs" : "run_any_jobs",
+                        .grid = {head.shares_tiles ? (uint32_t)most : (uint32_t)divide_up(covered, WARPS), (uint32_t)count},
+                        .block = {32 * WARPS},
+                        .params = &params,
+                        .params_bytes = sizeof params};
+    if (all_are_tidy && count <= FEW_JOBS) {
+        launch.kernel = "run_few_tidy_jobs";
+        launch.params_bytes = sizeof(few_jobs);
+    }
+    return vp->launch(call, &launch);
 }
 
 vp_status run_on_cuda(vp_call *call, vp_op *op, cuda_cache *cache, const work *todo) {
@@ -226,23 +241,11 @@ vp_status run_on_cuda(vp_call *call, vp_op *op, cuda_cache *cache, const work *t
     VP_TRY(find_prepared(call, op, cache, todo));
     const vp_view *memory;
     VP_TRY(vp->use(call, cache->entries[0].memory, VP_READ, &memory));
-    run_params params = {.memory = memory->data};
-    params.curves = (const float *)((const device_recipe *)memory->data + todo->recipe_count);
+    const device_recipe *recipes = memory->data;
+    launch_head head = {.memory = recipes, .curves = (const float *)(recipes + todo->recipe_count)};
     for (int64_t first = 0; first < todo->job_count; first += MAX_GRID_Y) {
-        int64_t count = todo->job_count - first < MAX_GRID_Y ? todo->job_count - first : MAX_GRID_Y;
-        const void *uploaded = NULL;
-        if (count > INLINE_JOBS)
-            VP_TRY(vp->upload(call, todo->jobs + first, count * (int64_t)sizeof(job), &uploaded));
-        else
-            memcpy(params.jobs, todo->jobs + first, (size_t)count * sizeof(job));
-        params.more_jobs = uploaded;
-        vp_launch launch = {.size = sizeof launch,
-                            .image = image_kernels,
-                            .block = {32 * WARPS},
-                            .params = &params,
-                            .params_bytes = sizeof params};
-        shape_launch(todo, todo->jobs + first, count, &launch);
-        VP_TRY(vp->launch(call, &launch));
+        int64_t left = todo->job_count - first;
+        VP_TRY(launch_jobs(call, todo->recipes, todo->jobs + first, left < MAX_GRID_Y ? left : MAX_GRID_Y, head));
     }
     return VP_OK;
 }

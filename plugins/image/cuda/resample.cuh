@@ -4,14 +4,14 @@
 #ifndef TALL
 #define TALL 1
 #endif
-#ifndef EARLY
-#define EARLY 1
-#endif
-#ifndef TWO
-#define TWO 1
+#ifndef RESIDENT
+#define RESIDENT 1
 #endif
 #ifndef LOAD
 #define LOAD "ld.global.nc.L2::256B.v4.u32"
+#endif
+#ifndef WLOAD
+#define WLOAD "ld.global.nc.v4.u32"
 #endif
 
 // What a lane ends with: four neighbouring pixels in row lane / 4, and in the row 8 further down.
@@ -87,8 +87,11 @@ KERNEL uint32_t pick_bytes(uint32_t a, uint32_t b, uint32_t selector) {
 }
 
 KERNEL void load_weights(const uint4 *from, uint4 *weights) {
-    weights[0] = __ldg(from);
-    weights[1] = __ldg(from + STEP_PIECES / 2);
+    UNROLLED
+    for (int32_t i = 0; i < 2; i++) {
+        uint4 &v = weights[i];
+        asm(WLOAD " {%0, %1, %2, %3}, [%4];" : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(from + i * STEP_PIECES / 2));
+    }
 }
 
 KERNEL uint4 load_plain(const uint8_t *from) {
@@ -123,104 +126,134 @@ KERNEL uint4 load_carefully(const uint8_t *from, uint32_t available) {
 // One chunk of `eights` * 8 rows. Whatever lies past the tile's reach has no weight, so lanes that
 // would read there read its last row or piece again.
 template <bool is_tidy, int32_t eights>
-KERNEL void load_chunk(const source &s, const uint32_t *rows, int32_t chunk, uint4 *pieces) {
-    uint32_t offset = min(chunk + (int32_t)(threadIdx.x % 4 * PIECE), s.x.last);
+KERNEL void load_chunk(const source &s, int32_t first_row, int32_t chunk, uint4 *pieces) {
+    int32_t lane = threadIdx.x % 32;
+    uint32_t offset = min(chunk + lane % 4 * PIECE, s.x.last);
     const uint8_t *column = s.data + offset;
     asm("" : "+l"(column)); // or the compiler keeps an address for each row in registers
     UNROLLED
-    for (int32_t i = 0; i < eights; i++)
-        pieces[i] = is_tidy ? load_plain(column + (uint64_t)rows[i] * (uint32_t)s.pitch)
-                            : load_carefully(column + rows[i] * s.pitch, s.row_bytes - offset);
+    for (int32_t i = 0; i < eights; i++) {
+        uint32_t row = min(first_row + 8 * i + lane / 4, s.y.last);
+        pieces[i] = is_tidy ? load_plain(column + (uint64_t)row * (uint32_t)s.pitch)
+                            : load_carefully(column + row * s.pitch, s.row_bytes - offset);
+    }
 }
 
-// Adds a chunk's products to the sums, and moves `next` on to the next chunk's weights.
-template <int32_t read, int32_t eights>
-KERNEL void add_chunk(const source &s, const uint4 *pieces, const uint4 *&next, partial_sums *sums) {
-    uint4 weights[4];
+// The weights of the chunk at `next`, which moves on to the following one.
+template <int32_t read> KERNEL void load_chunk_weights(const uint4 *&next, uint4 *weights) {
     load_weights(next, weights);
     if (read == READ_BYTES)
         load_weights(next + STEP_PIECES, weights + 2);
     next += read == READ_BYTES ? 2 * STEP_PIECES : STEP_PIECES;
-    UNROLLED
-    for (int32_t i = 0; i < eights; i++) {
-        uint4 p = pieces[i];
-        if (read == READ_BYTES) {
-            sums[i].add(weights, 0, p.x, p.y);
-            sums[i].add(weights + 2, 0, p.z, p.w);
-            continue;
-        }
-        sums[i].add(weights, 0, pick_bytes(p.x, p.y, s.selector), pick_bytes(p.z, p.w, s.selector));
-        if (read == READ_WIDE)
-            sums[i].add(weights, 1, pick_bytes(p.x, p.y, 0x7531), pick_bytes(p.z, p.w, 0x7531));
-    }
 }
 
-// Takes one chunk or, to have more loads under way, two. Returns the next.
-template <int32_t read, bool is_tidy, int32_t eights>
-KERNEL int32_t add_chunks(const source &s, const uint32_t *rows, int32_t chunk, const uint4 *&weights, partial_sums *sums) {
-    uint4 pieces[2][eights];
-    if (TWO && is_tidy && chunk + CHUNK <= s.x.last) {
-        load_chunk<is_tidy, eights>(s, rows, chunk, pieces[0]);
-        load_chunk<is_tidy, eights>(s, rows, chunk + CHUNK, pieces[1]);
-        add_chunk<read, eights>(s, pieces[0], weights, sums);
-        add_chunk<read, eights>(s, pieces[1], weights, sums);
-        return chunk + 2 * CHUNK;
-    }
-    load_chunk<is_tidy, eights>(s, rows, chunk, pieces[0]);
-    add_chunk<read, eights>(s, pieces[0], weights, sums);
-    return chunk + CHUNK;
-}
-
-// Filters `eights` * 8 rows across.
-template <int32_t read, bool is_tidy, int32_t eights>
-KERNEL void across(const source &s, int32_t first_row, filtered *out) {
-    int32_t shift = read == READ_WIDE ? s.shift : WEIGHT_BITS - 8;
-    int32_t ceiling = read == READ_WIDE ? s.ceiling : 255 << 8;
-    uint32_t rows[eights];
+// The sums across for `eights` * 8 rows.
+template <int32_t read, int32_t eights> struct row_sums {
+    const source &s;
+    const int32_t shift;
     partial_sums sums[eights] = {};
-    UNROLLED
-    for (int32_t i = 0; i < eights; i++) {
-        rows[i] = min(first_row + 8 * i + (int32_t)(threadIdx.x % 32 / 4), s.y.last);
-        UNROLLED
-        for (int32_t k = 0; k < 4; k++)
-            sums[i].by_power[0][k] = 1 << shift >> 1;
-    }
-    const uint4 *weights = s.weights;
-    int32_t chunk = s.x.first;
-    if (is_tidy) // outside the loop, the first products need no sums to be set for them
-        chunk = add_chunks<read, is_tidy, eights>(s, rows, chunk, weights, sums);
-#pragma unroll 1
-    while (chunk <= s.x.last)
-        chunk = add_chunks<read, is_tidy, eights>(s, rows, chunk, weights, sums);
 
-    UNROLLED
-    for (int32_t i = 0; i < eights; i += 2) {
+    __device__ __forceinline__ explicit row_sums(const source &from) : s(from), shift(read == READ_WIDE ? from.shift : WEIGHT_BITS - 8) {
         UNROLLED
-        for (int32_t half = 0; half < 2; half++) {
+        for (int32_t i = 0; i < 4 * eights; i++)
+            sums[i / 4].by_power[0][i % 4] = 1 << shift >> 1;
+    }
+
+    __device__ __forceinline__ void add(const uint4 *pieces, const uint4 *weights) {
+        UNROLLED
+        for (int32_t i = 0; i < eights; i++) {
+            uint4 p = pieces[i];
+            if (read == READ_BYTES) {
+                sums[i].add(weights, 0, p.x, p.y);
+                sums[i].add(weights + 2, 0, p.z, p.w);
+                continue;
+            }
+            sums[i].add(weights, 0, pick_bytes(p.x, p.y, s.selector), pick_bytes(p.z, p.w, s.selector));
+            if (read == READ_WIDE)
+                sums[i].add(weights, 1, pick_bytes(p.x, p.y, 0x7531), pick_bytes(p.z, p.w, 0x7531));
+        }
+    }
+
+    // Rounds, clamps and splits into bytes.
+    __device__ __forceinline__ void finish(filtered *out) const {
+        int32_t ceiling = read == READ_WIDE ? s.ceiling : 255 << 8;
+        UNROLLED
+        for (int32_t i = 0; i < eights; i++) {
+            int32_t half = i % 2;
             uint32_t samples[4];
             UNROLLED
             for (int32_t k = 0; k < 4; k++)
-                samples[k] = __vimin_s32_relu(sums[i + k / 2].total(2 * half + k % 2) >> shift, ceiling);
+                samples[k] = __vimin_s32_relu(sums[i - half + k / 2].total(2 * half + k % 2) >> shift, ceiling);
             uint32_t first = pick_bytes(samples[0], samples[1], 0x5140);
             uint32_t second = pick_bytes(samples[2], samples[3], 0x5140);
             out[i / 2].low[half] = pick_bytes(first, second, 0x5410);
             out[i / 2].high[half] = pick_bytes(first, second, 0x7632);
         }
     }
+};
+
+// The sums down, which are the tile.
+struct column_sums {
+    int32_t totals[2][4] = {};
+
+    // Adds 32 rows.
+    __device__ __forceinline__ void add(const filtered *rows, const uint4 *weights) {
+        UNROLLED
+        for (int32_t half = 0; half < 2; half++) {
+            partial_sums sums = {};
+            UNROLLED
+            for (int32_t i = 0; i < 4; i++)
+                sums.by_power[0][i] = totals[half][i];
+            sums.add(weights, 0, rows[0].low[half], rows[1].low[half]);
+            sums.add(weights, 1, rows[0].high[half], rows[1].high[half]);
+            UNROLLED
+            for (int32_t i = 0; i < 4; i++)
+                totals[half][i] = sums.total(i);
+        }
+    }
+
+    __device__ __forceinline__ results finish() const {
+        results out;
+        UNROLLED
+        for (int32_t i = 0; i < 8; i++)
+            out.at[i % 4 / 2][i / 4 * 2 + i % 2] = totals[i / 4][i % 4] - (MIDDLE << WEIGHT_BITS);
+        return out;
+    }
+};
+
+// Filters `eights` * 8 rows across, with two chunks under way at a time.
+template <int32_t read, bool is_tidy, int32_t eights>
+KERNEL void across(const source &s, int32_t row, filtered *out) {
+    row_sums<read, eights> sums(s);
+    const uint4 *next = s.weights;
+    int32_t chunk = s.x.first;
+    uint4 pieces[2][eights];
+    uint4 weights[4];
+#pragma unroll 1
+    for (; is_tidy && chunk + CHUNK <= s.x.last; chunk += 2 * CHUNK) {
+        load_chunk<is_tidy, eights>(s, row, chunk, pieces[0]);
+        load_chunk<is_tidy, eights>(s, row, chunk + CHUNK, pieces[1]);
+        UNROLLED
+        for (int32_t i = 0; i < 2; i++) {
+            load_chunk_weights<read>(next, weights);
+            sums.add(pieces[i], weights);
+        }
+    }
+#pragma unroll 1
+    for (; chunk <= s.x.last; chunk += CHUNK) {
+        load_chunk<is_tidy, eights>(s, row, chunk, pieces[0]);
+        load_chunk_weights<read>(next, weights);
+        sums.add(pieces[0], weights);
+    }
+    sums.finish(out);
 }
 
-// `weights` are those going down, for this tile and lane.
-template <int32_t read, bool is_tidy> KERNEL results resample(const source &s, const uint4 *weights) {
-    int32_t totals[2][4];
-    UNROLLED
-    for (int32_t i = 0; i < 8; i++)
-        totals[i / 4][i % 4] = -(MIDDLE << WEIGHT_BITS);
-    int32_t row = s.y.first;
+// For a tile of any reach. `down` are the weights going down, for this tile and lane.
+template <int32_t read, bool is_tidy> KERNEL results resample_wide(const source &s, const uint4 *down) {
+    column_sums sums;
 #pragma unroll 1
-    do {
-        uint4 down[2];
-        if (EARLY)
-            load_weights(weights, down);
+    for (int32_t row = s.y.first; row <= s.y.last; row += DEPTH, down += STEP_PIECES) {
+        uint4 weights[2];
         filtered rows[2] = {};
         bool is_tall = row + 16 <= s.y.last;
         // Only the simplest cases have the registers for 32 rows at once.
@@ -232,27 +265,61 @@ template <int32_t read, bool is_tidy> KERNEL results resample(const source &s, c
             if (!has_room && is_tall)
                 across<read, is_tidy, 2>(s, row + 16, rows + 1);
         }
-        if (!EARLY)
-            load_weights(weights, down);
+        load_weights(down, weights);
+        sums.add(rows, weights);
+    }
+    return sums.finish();
+}
+
+// For a tile that reaches only `chunks` across. Their weights stay in registers, and each 16 rows
+// are loaded while those before them are filtered.
+template <int32_t read, int32_t chunks> KERNEL results resample_narrow(const source &s, const uint4 *down) {
+    uint4 pieces[2][chunks][2] = {};
+    uint4 weights[chunks][4];
+    auto load_rows = [&](int32_t which, int32_t row) {
         UNROLLED
-        for (int32_t half = 0; half < 2; half++) {
-            partial_sums sums = {};
-            UNROLLED
-            for (int32_t i = 0; i < 4; i++)
-                sums.by_power[0][i] = totals[half][i];
-            sums.add(down, 0, rows[0].low[half], rows[1].low[half]);
-            sums.add(down, 1, rows[0].high[half], rows[1].high[half]);
-            UNROLLED
-            for (int32_t i = 0; i < 4; i++)
-                totals[half][i] = sums.total(i);
-        }
-        weights += STEP_PIECES;
-    } while ((row += DEPTH) <= s.y.last);
-    results out;
+        for (int32_t i = 0; i < chunks; i++)
+            load_chunk<true, 2>(s, row, s.x.first + i * CHUNK, pieces[which][i]);
+    };
+    auto filter_rows = [&](int32_t which, filtered *out) {
+        row_sums<read, 2> across(s);
+        UNROLLED
+        for (int32_t i = 0; i < chunks; i++)
+            across.add(pieces[which][i], weights[i]);
+        across.finish(out + which);
+    };
+    int32_t row = s.y.first;
+    load_rows(0, row);
+    const uint4 *next = s.weights;
     UNROLLED
-    for (int32_t i = 0; i < 8; i++)
-        out.at[i % 4 / 2][i / 4 * 2 + i % 2] = totals[i / 4][i % 4];
-    return out;
+    for (int32_t i = 0; i < chunks; i++)
+        load_chunk_weights<read>(next, weights[i]);
+    column_sums sums;
+#pragma unroll 1
+    do {
+        bool is_tall = row + 16 <= s.y.last;
+        if (is_tall)
+            load_rows(1, row + 16);
+        uint4 weights_down[2];
+        load_weights(down, weights_down);
+        filtered rows[2] = {};
+        filter_rows(0, rows);
+        if (row + DEPTH <= s.y.last)
+            load_rows(0, row + DEPTH);
+        if (is_tall)
+            filter_rows(1, rows);
+        sums.add(rows, weights_down);
+        down += STEP_PIECES;
+    } while ((row += DEPTH) <= s.y.last);
+    return sums.finish();
+}
+
+template <int32_t read, bool is_tidy> KERNEL results resample(const source &s, const uint4 *down) {
+    if (RESIDENT && is_tidy && s.x.last - s.x.first < CHUNK)
+        return resample_narrow<read, 1>(s, down);
+    if (RESIDENT == 1 && is_tidy && s.x.last - s.x.first < 2 * CHUNK)
+        return resample_narrow<read, 2>(s, down);
+    return resample_wide<read, is_tidy>(s, down);
 }
 
 // Four neighbouring samples from whole words.

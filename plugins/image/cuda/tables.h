@@ -17,8 +17,10 @@
 #define WARPS 4 // in a block
 #endif
 #define BUILD_THREADS 64
-#ifndef INLINE_JOBS
-#define INLINE_JOBS 64
+#define FEW_JOBS 4
+#define MANY_JOBS 64
+#ifndef ALIGN
+#define ALIGN 16
 #endif
 
 // How a row's bytes reach the first product. Weights of zero hide any other channels.
@@ -96,12 +98,23 @@ typedef struct build_params {
     int32_t table_count;
 } build_params;
 
-typedef struct run_params {
+typedef struct launch_head {
     const void *memory;
     const float *curves;
-    const job *more_jobs; // all of them, if there are more than INLINE_JOBS
-    job jobs[INLINE_JOBS];
-} run_params;
+    const job *more_jobs; // all of them, if there are more than MANY_JOBS
+    int64_t shares_tiles; // each block has one tile, and not one for each warp
+} launch_head;
+
+// Jobs travel as parameters, which saves a copy, but long parameters make a launch slower.
+typedef struct few_jobs {
+    launch_head head;
+    job jobs[FEW_JOBS];
+} few_jobs;
+
+typedef struct many_jobs {
+    launch_head head;
+    job jobs[MANY_JOBS];
+} many_jobs;
 
 // Whether a plane can be read in whole pieces. The last of a row may reach past it, but never
 // out of the aligned 16 bytes in which the row ends.
