@@ -86,7 +86,15 @@ def _torch(case: Case, frames: Any) -> Work:
 
     torch.set_num_threads(1)
     images = torch.from_numpy(frames[:, :, case.columns].copy()).permute(0, 3, 1, 2)
-    return lambda: torch.nn.functional.interpolate(images, case.to_size, mode="bicubic", antialias=True)
+    out = torch.empty(len(frames), 3, *case.to_size)
+
+    def work() -> None:
+        for i in range(len(frames)):
+            resized = torch.nn.functional.interpolate(images[i : i + 1], case.to_size, mode="bicubic", antialias=True)
+            if case.side:
+                out[i].copy_(resized[0])
+
+    return work
 
 
 def frames_for(case: Case, batch: int) -> Any:
@@ -104,16 +112,18 @@ def peers(case: Case, frames: Any, avx512: bool = True) -> dict[str, float]:
     if LIBRARY.exists():
         to = "rgb24" if case.side else case.to_format or case.format
         planar = (case.format.replace("rgb24", "gbrp"), "gbrpf32le" if case.side else to.replace("rgb24", "gbrp"))
-        ways = ["open_zimg", "open_zimg_in_two"] if case.side and not case.is_rgb else ["open_zimg"]
-        times["zimg"] = min(microseconds(_native(way, avx512, case, planar, count), count) for way in ways)
+        times["zimg"] = microseconds(_native("open_zimg", avx512, case, planar, count), count)
+        if case.side and not case.is_rgb:
+            work = _native("open_zimg_in_two", avx512, case, planar, count)
+            times["zimg in two graphs"] = microseconds(work, count)
         # Only when told to be accurate does swscale interpolate chroma in a plain conversion.
         accurate = case.to_format == "rgb24"
         times["swscale"] = microseconds(_native("open_swscale", accurate, case, (case.format, to), count), count)
     if case.is_rgb and not case.to_format:
-        few = frames[:4]  # neither is limited by memory
-        for name, module, make in (("Pillow", "PIL", _pillow), ("PyTorch", "torch", _torch)):
-            if importlib.util.find_spec(module):
-                times[name] = microseconds(make(case, few), len(few))
+        if importlib.util.find_spec("PIL"):  # too slow for memory to matter, so one frame will do
+            times["Pillow"] = microseconds(_pillow(case, frames[:1]), 1)
+        if importlib.util.find_spec("torch"):
+            times["PyTorch"] = microseconds(_torch(case, frames), count)
     return times
 
 

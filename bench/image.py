@@ -26,8 +26,7 @@ def compare(title: str, times: dict[str, float], ours: str) -> None:
 def cpu_headline() -> None:
     best, avx2, plain = (main_job_with(level) for level in ("", "avx2", "none"))
     times = {**best, "vp, AVX2 at most": avx2["vp"], "vp, plain C": plain["vp"]}
-    if "zimg" in avx2:
-        times["zimg, AVX2 at most"] = avx2["zimg"]
+    times.update({f"{name}, AVX2 at most": avx2[name] for name in avx2 if "zimg" in name})
     from_rgb = cpu.measure(Case("1080p", "rgb24", 224), 1)
     times.update({f"{name}, from RGB": time for name, time in from_rgb.items()})
     compare(f"{MAIN_JOB}, one thread of {machine()}", times, "vp")

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#define ROWS_AHEAD 8 // of the result, for prefetching
 #define TURNED_PAIRS 64 // room beyond a group's need; little enough for the first-level cache
 
 // One source plane on its way through the passes.
@@ -88,6 +89,7 @@ static void filter_band(const strip *at, stream *s) {
     int32_t next_band = 2 * s->pairs_done + BAND;
     int64_t channels = s->band.channels;
     int32_t groups = divide_up(at->width, GROUP);
+    int32_t rows_each = divide_up(BAND, groups);
     int32_t origin = 0; // `turned` holds the pairs from here
     int32_t filled = 0; // up to here
     for (int32_t i = 0; i < groups; i++) {
@@ -105,7 +107,8 @@ static void filter_band(const strip *at, stream *s) {
         if (filled < to)
             filled =
                 at->kernels->turn(&s->band, filled, to, at->turned + (filled - origin) * channels);
-        prefetch_rows(s, next_band + BAND * i / groups, next_band + BAND * (i + 1) / groups);
+        if (i * rows_each < BAND)
+            prefetch_rows(s, next_band + i * rows_each, next_band + smaller((i + 1) * rows_each, BAND));
         for (int32_t c = 0; c < s->plane->used; c++)
             at->kernels->across(&s->band, at->turned + c, origin, s->x, at->x + x, &s->rings[c],
                                 s->pairs_done, x);
@@ -139,6 +142,11 @@ static void store_row(const strip *at, const recipe *r, const job *j, int32_t y,
     uint8_t *to[MAX_CHANNELS] = {0};
     for (int32_t i = 0; i < planes; i++)
         to[i] = j->to[i] + y * r->pitches[i] + at->x * pixel_bytes;
+    // Floats come in runs so long that the processor's own prefetching does as well.
+    bool prefetches = y + ROWS_AHEAD < r->height && (r->dtype == VP_U8 || r->dtype == VP_U16);
+    for (int32_t i = 0; i < planes && prefetches; i++)
+        for (int64_t offset = 0; offset < at->width * pixel_bytes; offset += 64)
+            __builtin_prefetch(to[i] + ROWS_AHEAD * r->pitches[i] + offset, 1, 2);
     int32_t whole = at->width / GROUP * GROUP;
     at->kernels->store(r, rows, 0, whole, to);
     if (whole == at->width)

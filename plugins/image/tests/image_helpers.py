@@ -47,7 +47,9 @@ def noise(*shape, seed=0):
 
 
 def pillow(rgb, size, name="bicubic"):
-    return np.asarray(Image.fromarray(rgb).resize(size[::-1], FILTERS[name]))
+    """Across and then down, which from version 13 on Pillow does only for most sizes."""
+    across = Image.fromarray(rgb).resize((size[1], len(rgb)), FILTERS[name])
+    return np.asarray(across.resize(size[::-1], FILTERS[name]))
 
 
 def put(data, device):

@@ -8,7 +8,7 @@ from PIL import Image
 CLIP = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 # The third leaves a margin of 3 mod 4, where the libraries' centre crops differ.
-FRAMES = [np.s_[:, :], np.s_[:700, 100:433], np.s_[:300, :304], np.s_[200:290, 300:451]]
+FRAMES = [np.s_[:, :], np.s_[:700, 100:533], np.s_[:300, :304], np.s_[200:290, 300:451]]
 
 
 def in_levels(got, expected, std):
@@ -64,13 +64,23 @@ def test_yolo_is_ultralytics_letterbox(device, part):
     assert errors(255 * run("preprocess", rgb, device, preset="yolo").numpy(), expected).max() < 0.55
 
 
+# FFmpeg 5.1 takes chroma for centred unless told, which test patterns show up.
+LEFT_SITING = ["-vf", "scale=in_h_chr_pos=0:flags=" + ACCURATE[1]]
+
+
 @pytest.mark.parametrize(
-    ("name", "size"),
-    [("bigbuckbunny.mp4", (720, 1280)), ("bt709_full_range.mp4", (720, 1280)), ("av1_video.mkv", (360, 640)), ("h265_10bits.mp4", (200, 200))],
+    ("name", "size", "options"),
+    [
+        ("bigbuckbunny.mp4", (720, 1280), []),
+        ("nasa_13013.mp4", (270, 480), []),
+        ("bt709_full_range.mp4", (720, 1280), []),
+        ("av1_video.mkv", (360, 640), LEFT_SITING),
+        ("h265_10bits.mp4", (200, 200), LEFT_SITING),
+    ],
 )
-def test_real_videos_are_within_a_level_of_ffmpeg_and_pillow(device, data_dir, name, size):
+def test_real_videos_are_within_a_level_of_ffmpeg_and_pillow(device, data_dir, name, size, options):
     path = data_dir / "video" / name
-    data = ffmpeg("-i", path, "-frames:v", 26, *ACCURATE, "-pix_fmt", "rgb24")
+    data = ffmpeg("-i", path, "-frames:v", 26, *ACCURATE, *options, "-pix_fmt", "rgb24")
     frames = np.frombuffer(data, np.uint8).reshape(-1, *size, 3)[::25]
     node = vp.ops.image.preprocess(vp.ops.video.read(path, indices=[0, 25]), preset="clip")
     with vp.Pipeline(node, device=device) as pipe:

@@ -21,7 +21,7 @@ def test_natural_frame_is_within_a_level_of_pillow(device, name, size):
 @given(st.tuples(sides, sides), st.tuples(sides, sides), st.sampled_from(list(FILTERS)))
 def test_so_is_black_and_white_noise(device, shape, size, name):
     # It overshoots, so it tells whether the first pass is clamped as Pillow's is.
-    rgb = noise(min(shape[0], 100 * shape[1]), shape[1], 3) // 128 * 255
+    rgb = noise(*shape, 3) // 128 * 255
     got = run("resize", rgb, device, size=size, filter=name, format="rgb24").numpy()
     assert errors(got, pillow(rgb, size, name)).max() <= (name != "nearest")
 
