@@ -59,10 +59,14 @@ class Case:
         tensor = vp.from_dlpack(frames)
         tags = {"matrix": "bt709", "range": "limited"}
         if self.side:
-            return lambda: image.preprocess(tensor, preset="clip", size=self.side, format=self.format, **tags)
+            return lambda: image.preprocess(
+                tensor, preset="clip", size=self.side, format=self.format, **tags
+            )
         if self.to_source:
             return lambda: image.resize(tensor, size=self.to_size, format=self.format)
-        return lambda: image.convert(tensor, format=self.to_format, input_format=self.format, **tags)
+        return lambda: image.convert(
+            tensor, format=self.to_format, input_format=self.format, **tags
+        )
 
 
 def matrix(yuv: str, deep_yuv: str) -> Iterator[Case]:
@@ -96,7 +100,9 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
 
 
-def print_matrix(title: str, cases: Iterator[Case], measure: Callable[[Case, int], Mapping[str, float]]) -> None:
+def print_matrix(
+    title: str, cases: Iterator[Case], measure: Callable[[Case, int], Mapping[str, float]]
+) -> None:
     """`measure` gives the time of "vp" and of each peer, for a case and a batch size."""
 
     def row(case: Case) -> list[str]:
@@ -105,7 +111,11 @@ def print_matrix(title: str, cases: Iterator[Case], measure: Callable[[Case, int
             times = dict(measure(case, batch))
             ours = times.pop("vp")
             best = min(times, key=times.__getitem__, default=None)
-            peer = [f"{figure(times[best])} {best}", f"{times[best] / ours:.1f}x"] if best else ["", ""]
+            peer = (
+                [f"{figure(times[best])} {best}", f"{times[best] / ours:.1f}x"]
+                if best
+                else ["", ""]
+            )
             cells += [figure(ours), *peer]
         return cells
 

@@ -10,6 +10,7 @@ import weakref
 from typing import Any
 
 import numpy as np
+
 from _common import BUILD, missing
 from _image_cases import Case, Work, microseconds
 
@@ -29,13 +30,21 @@ class _Frames(ctypes.Structure):
 
 
 class _Job(ctypes.Structure):
-    _fields_ = (("source", _Frames), ("result", _Frames), ("left", ctypes.c_int64), ("columns", ctypes.c_int64))
+    _fields_ = (
+        ("source", _Frames),
+        ("result", _Frames),
+        ("left", ctypes.c_int64),
+        ("columns", ctypes.c_int64),
+    )
 
 
 @functools.cache
 def _memory(which: str) -> Any:
-    """Noise that fits 10 bits, aligned to 64 bytes. There is one block for sources, one for results."""
-    block = np.tile(np.random.default_rng(len(which)).integers(0, 1024, 1 << 16, np.uint16), (BATCH_BYTES >> 17) + 1)
+    """Noise that fits 10 bits, aligned to 64 bytes: a block for sources, and one for results."""
+    block = np.tile(
+        np.random.default_rng(len(which)).integers(0, 1024, 1 << 16, np.uint16),
+        (BATCH_BYTES >> 17) + 1,
+    )
     return block.view(np.uint8)[-block.ctypes.data % 64 :]
 
 
@@ -90,7 +99,9 @@ def _torch(case: Case, frames: Any) -> Work:
 
     def work() -> None:
         for i in range(len(frames)):
-            resized = torch.nn.functional.interpolate(images[i : i + 1], case.to_size, mode="bicubic", antialias=True)
+            resized = torch.nn.functional.interpolate(
+                images[i : i + 1], case.to_size, mode="bicubic", antialias=True
+            )
             if case.side:
                 out[i].copy_(resized[0])
 
@@ -111,14 +122,19 @@ def peers(case: Case, frames: Any, avx512: bool = True) -> dict[str, float]:
     times = {}
     if LIBRARY.exists():
         to = "rgb24" if case.side else case.to_format or case.format
-        planar = (case.format.replace("rgb24", "gbrp"), "gbrpf32le" if case.side else to.replace("rgb24", "gbrp"))
+        planar = (
+            case.format.replace("rgb24", "gbrp"),
+            "gbrpf32le" if case.side else to.replace("rgb24", "gbrp"),
+        )
         times["zimg"] = microseconds(_native("open_zimg", avx512, case, planar, count), count)
         if case.side and not case.is_rgb:
             work = _native("open_zimg_in_two", avx512, case, planar, count)
             times["zimg in two graphs"] = microseconds(work, count)
         # Only when told to be accurate does swscale interpolate chroma in a plain conversion.
         accurate = case.to_format == "rgb24"
-        times["swscale"] = microseconds(_native("open_swscale", accurate, case, (case.format, to), count), count)
+        times["swscale"] = microseconds(
+            _native("open_swscale", accurate, case, (case.format, to), count), count
+        )
     if case.is_rgb and not case.to_format:
         if importlib.util.find_spec("PIL"):  # too slow for memory to matter, so one frame will do
             times["Pillow"] = microseconds(_pillow(case, frames[:1]), 1)

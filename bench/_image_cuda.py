@@ -1,6 +1,6 @@
 """The image operators on a GPU, beside PyTorch, NPP, CV-CUDA and DALI.
 
-The peers get the crop for free. Only PyTorch normalises, and NPP's launches are replayed as a graph.
+The peers get the crop for free. Only PyTorch normalises; NPP's launches are replayed as a graph.
 """
 
 import ctypes
@@ -8,13 +8,15 @@ import ctypes.util
 import functools
 import importlib
 import importlib.util
-import itertools
 from collections.abc import Callable
 from typing import Any
 
 import torch
+
 from _common import missing
 from _image_cases import Case, Work, microseconds
+
+Peer = Callable[[Case, torch.Tensor], Work | None]  # None if it cannot do the job
 
 BT709 = ((1.164, 0.0, 1.793), (1.164, -0.213, -0.533), (1.164, 2.112, 0.0))
 
@@ -37,7 +39,9 @@ def torch_function(case: Case) -> Callable[[torch.Tensor], torch.Tensor]:
         if planes.shape[2:] == size:
             return planes.float()
         shrinks = planes.shape[2] > size[0]
-        return torch.nn.functional.interpolate(planes.float(), size, mode="bicubic", antialias=shrinks)
+        return torch.nn.functional.interpolate(
+            planes.float(), size, mode="bicubic", antialias=shrinks
+        )
 
     def run(frames: torch.Tensor) -> torch.Tensor:
         if case.is_rgb:
@@ -120,21 +124,37 @@ def _npp_frame(case: Case, frame: torch.Tensor) -> list[torch.Tensor]:
         planes = [frame.new_empty(height >> s, width >> s) for s in (0, 1, 1)]
         pointers = (ctypes.c_void_p * 3)(*(plane.data_ptr() for plane in planes))
         pitches = (ctypes.c_int * 3)(width, width // 2, width // 2)
-        _npp_call("nppicc", "nppiRGBToYCbCr420_8u_C3P3R", *_rows(image), pointers, pitches, _Size(width, height))
+        _npp_call(
+            "nppicc",
+            "nppiRGBToYCbCr420_8u_C3P3R",
+            *_rows(image),
+            pointers,
+            pitches,
+            _Size(width, height),
+        )
         return planes
     if case.to_source and not case.is_rgb:  # as one plane, which costs what three do
         return [_npp_resize(image[:, :, None], (case.to_size[0] * 3 // 2, case.to_size[1]))]
     if not case.is_rgb:
         rgb = frame.new_empty(height, image.shape[1], 3)
         pointers = (ctypes.c_void_p * 2)(image.data_ptr(), image[height:].data_ptr())
-        _npp_call("nppicc", "nppiNV12ToRGB_709CSC_8u_P2C3R", pointers, width, *_rows(rgb), _Size(rgb.shape[1], height))
+        _npp_call(
+            "nppicc",
+            "nppiNV12ToRGB_709CSC_8u_P2C3R",
+            pointers,
+            width,
+            *_rows(rgb),
+            _Size(rgb.shape[1], height),
+        )
         image = rgb
     if image.shape[:2] != case.to_size:
         image = _npp_resize(image, case.to_size)
     if not case.side:
         return [image]
     floats = torch.empty_like(image, dtype=torch.float32, memory_format=torch.contiguous_format)
-    _npp_call("nppidei", "nppiConvert_8u32f_C3R", *_rows(image), *_rows(floats), _Size(*case.to_size))
+    _npp_call(
+        "nppidei", "nppiConvert_8u32f_C3R", *_rows(image), *_rows(floats), _Size(*case.to_size)
+    )
     return [floats]
 
 
@@ -158,8 +178,12 @@ def _cvcuda(case: Case, frames: torch.Tensor) -> Work | None:
     source = cvcuda.as_tensor(crop if case.is_rgb else crop[..., None], "NHWC")
 
     def work() -> object:
-        rgb = source if case.is_rgb else cvcuda.cvtcolor(source, cvcuda.ColorConversion.YUV2RGB_NV12)
-        return cvcuda.hq_resize(rgb, case.to_size, antialias=True, interpolation=cvcuda.Interp.CUBIC)
+        rgb = (
+            source if case.is_rgb else cvcuda.cvtcolor(source, cvcuda.ColorConversion.YUV2RGB_NV12)
+        )
+        return cvcuda.hq_resize(
+            rgb, case.to_size, antialias=True, interpolation=cvcuda.Interp.CUBIC
+        )
 
     return work
 
@@ -172,19 +196,23 @@ def _dali(case: Case, frames: torch.Tensor) -> Work | None:
     pipeline = dali.Pipeline(batch_size=len(frames), num_threads=1, device_id=0)
     with pipeline:
         images = dali.fn.external_source(lambda: crop, device="gpu", layout="HWC", no_copy=True)
-        pipeline.set_outputs(dali.fn.resize(images, size=case.to_size, interp_type=dali.types.INTERP_CUBIC))
+        pipeline.set_outputs(
+            dali.fn.resize(images, size=case.to_size, interp_type=dali.types.INTERP_CUBIC)
+        )
     pipeline.build()
     return lambda: pipeline.run()
 
 
 def _torch(case: Case, frames: torch.Tensor) -> Work | None:
-    return None if case.is_rgb and case.to_format else functools.partial(torch_function(case), frames)
+    return (
+        None if case.is_rgb and case.to_format else functools.partial(torch_function(case), frames)
+    )
 
 
 @functools.cache
-def _peers() -> dict[str, Callable[[Case, torch.Tensor], Work | None]]:
+def _peers() -> dict[str, Peer]:
     has_dali = importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.dali")
-    found = {"PyTorch": _torch}
+    found: dict[str, Peer] = {"PyTorch": _torch}
     for name, make, is_installed in (
         ("NPP", _npp, _npp_library("nppig")),
         ("CV-CUDA", _cvcuda, importlib.util.find_spec("cvcuda")),
@@ -213,17 +241,16 @@ def headline() -> dict[str, float]:
     frames = frames_for(case, 64)
     times = measure(case, 64)
     pictures = [vp.picture(frame, "nv12") for frame in frames]
-    times["vp, as 64 separate pictures"] = time_on_gpu(lambda: vp.ops.image.preprocess(pictures, preset="clip"), 64)
-    times["vp, a random crop of each"] = time_on_gpu(_random_crops(vp, pictures), 64)
+    times["vp, as 64 separate pictures"] = time_on_gpu(
+        lambda: vp.ops.image.preprocess(pictures, preset="clip"), 64
+    )
+    times["vp, a random crop of each"] = time_on_gpu(
+        lambda: vp.ops.image.preprocess(pictures, preset="clip", random_area=(0.08, 1)), 64
+    )
     # Eight batches' worth, so that starting and ending the kernel count for little.
     needed = torch.zeros(8 * frames[:, :, case.columns].numel() // 4, device="cuda")
     times["reading the crop's bytes once"] = time_on_gpu(needed.sum, 8 * 64)
-    times["torch.compile"] = time_on_gpu(functools.partial(torch.compile(torch_function(case)), frames), 64)
+    times["torch.compile"] = time_on_gpu(
+        functools.partial(torch.compile(torch_function(case)), frames), 64
+    )
     return times
-
-
-def _random_crops(vp: Any, pictures: list[Any]) -> Work:
-    # More batches than the operator keeps tables for.
-    batches = [[p.with_props({"seed": 64 * n + i}) for i, p in enumerate(pictures)] for n in range(16)]
-    turns = itertools.cycle(batches)
-    return lambda: vp.ops.image.preprocess(next(turns), preset="clip", random_area=(0.08, 1))

@@ -14,7 +14,9 @@ MAIN_JOB = Case("1080p", "yuv420p", 224)
 
 def main_job_with(level: str) -> dict[str, float]:
     """In a process of its own, since an operator reads VP_SIMD once."""
-    times: dict[str, float] = json.loads(run("env", f"VP_SIMD={level}", sys.executable, __file__, "child"))
+    times: dict[str, float] = json.loads(
+        run("env", f"VP_SIMD={level}", sys.executable, __file__, "child")
+    )
     return times
 
 
@@ -40,8 +42,9 @@ def cuda() -> None:
     if not have_gpu() or not importlib.util.find_spec("torch"):
         missing("CUDA", "it needs a GPU and PyTorch")
         return
-    import _image_cuda as gpu
     import torch
+
+    import _image_cuda as gpu
 
     name = torch.cuda.get_device_name()
     compare(f"64 frames of 1080p nv12 to 224, {name}", gpu.headline(), "vp")
@@ -56,7 +59,9 @@ def main(parts: list[str]) -> None:
         cpu.say_what_is_missing()
         cpu_headline()
     if "matrix" in parts:
-        print_matrix(f"µs a frame, one thread of {machine()}", matrix("yuv420p", "yuv420p10le"), cpu.measure)
+        print_matrix(
+            f"µs a frame, one thread of {machine()}", matrix("yuv420p", "yuv420p10le"), cpu.measure
+        )
     if "cuda" in parts:
         cuda()
 

@@ -40,11 +40,11 @@ SHARED int32_t most_taps(const axis *a) {
 }
 
 // Pillow finds a centre by adding up steps, and its rounding errors decide between two samples
-// that are equally near.
+// that are equally near. Following it takes quadratic time, so that stops past 8K.
 SHARED double nearest_centre(const axis *a, int32_t index, double centre) {
     int is_tie = fabs(centre - floor(centre + 0.5)) < 1e-6;
     int adds_exactly = a->step * 65536 == floor(a->step * 65536);
-    if (!is_tie || adds_exactly)
+    if (!is_tie || adds_exactly || index > 8192)
         return centre;
     double sum = a->step / 2;
     for (int32_t i = 0; i < index; i++)

@@ -13,6 +13,7 @@ static const unsigned char image_kernels[1]; // the schemas offer no CUDA then
 #endif
 
 #define TABLES_SEARCHED 32 // how far back an equal table is looked for
+#define MOST_RECIPES_KEPT 16 // more than these, as for random crops, will not come again
 #define FEW_TILES 1024 // too few to fill a GPU with a warp each
 #define MAX_GRID_Y 65535
 #define CURVE_PIECES ((CURVE_COUNT * CURVE_POINTS * sizeof(float) + PIECE - 1) / PIECE)
@@ -103,7 +104,7 @@ static void plan_recipe(layout *all, const recipe *r, device_recipe *out) {
 }
 
 // `host` has room for the recipes, the curves and two tables for each input.
-static vp_status build(vp_call *call, const work *todo, uint8_t *host, vp_item **out) {
+static vp_status build_from(vp_call *call, const work *todo, uint8_t *host, const vp_view **memory) {
     device_recipe *recipes = (device_recipe *)host;
     size_t head = (size_t)todo->recipe_count * sizeof(device_recipe);
     for (int64_t i = 0; i < todo->recipe_count; i++) {
@@ -121,10 +122,9 @@ static vp_status build(vp_call *call, const work *todo, uint8_t *host, vp_item *
         return out_of_memory(call);
 
     vp_view like = vp_bytes_view(all.pieces * PIECE);
-    const vp_view *memory;
-    VP_TRY(vp->alloc(call, &like, 0, &memory));
+    VP_TRY(vp->alloc(call, &like, 0, memory));
     build_params params = {
-        .memory = memory->data, .head_pieces = (int32_t)(head / PIECE), .table_count = all.count};
+        .memory = (*memory)->data, .head_pieces = (int32_t)(head / PIECE), .table_count = all.count};
     VP_TRY(vp->upload(call, host, (int64_t)(head + all.count * sizeof(table)), &params.head));
     params.tables = (const table *)((const uint8_t *)params.head + head);
     vp_launch launch = {
@@ -135,10 +135,18 @@ static vp_status build(vp_call *call, const work *todo, uint8_t *host, vp_item *
         .block = {BUILD_THREADS},
         .params = &params,
         .params_bytes = sizeof params};
-    VP_TRY(vp->launch(call, &launch));
-    vp->retain(memory->item);
-    *out = memory->item;
-    return VP_OK;
+    return vp->launch(call, &launch);
+}
+
+// Makes the memory of a batch, which the call holds.
+static vp_status build(vp_call *call, const work *todo, const vp_view **memory) {
+    size_t each = sizeof(device_recipe) + sizeof(table) * 2 * MAX_CHANNELS;
+    uint8_t *host = calloc(1, (size_t)todo->recipe_count * each + CURVE_PIECES * PIECE);
+    if (!host)
+        return out_of_memory(call);
+    vp_status status = build_from(call, todo, host, memory);
+    free(host);
+    return status;
 }
 
 static void forget(prepared *p) {
@@ -150,23 +158,23 @@ static void forget(prepared *p) {
 
 // Builds in a scope of its own, since another call may take this cache before ours has ended.
 static vp_status prepare(vp_call *call, vp_op *op, const work *todo, prepared *out) {
-    size_t count = (size_t)todo->recipe_count;
-    size_t each = sizeof(device_recipe) + sizeof(table) * 2 * MAX_CHANNELS;
-    uint8_t *host = calloc(1, count * each + CURVE_PIECES * PIECE);
-    out->recipes = malloc(count * sizeof(recipe));
-    if (!host || !out->recipes) {
-        free(host);
+    size_t bytes = (size_t)todo->recipe_count * sizeof(recipe);
+    out->recipes = malloc(bytes);
+    if (!out->recipes)
         return out_of_memory(call);
-    }
     vp_call *scope;
     vp_error err;
     vp_status status = vp->open(op, &scope, &err);
-    if (status == VP_OK)
-        status = vp->finish(scope, build(scope, todo, host, &out->memory), &err);
-    free(host);
+    if (status == VP_OK) {
+        const vp_view *memory = NULL;
+        status = build(scope, todo, &memory);
+        if (memory)
+            vp->retain(out->memory = memory->item);
+        status = vp->finish(scope, status, &err);
+    }
     if (status != VP_OK)
         return vp->fail(call, status, "%s", err.message);
-    memcpy(out->recipes, todo->recipes, count * sizeof(recipe));
+    memcpy(out->recipes, todo->recipes, bytes);
     out->count = todo->recipe_count;
     return VP_OK;
 }
@@ -238,9 +246,13 @@ static vp_status launch_jobs(vp_call *call, const recipe *recipes, const job *jo
 vp_status run_on_cuda(vp_call *call, vp_op *op, cuda_cache *cache, const work *todo) {
     if (todo->job_count == 0)
         return VP_OK;
-    VP_TRY(find_prepared(call, op, cache, todo));
-    const vp_view *memory;
-    VP_TRY(vp->use(call, cache->entries[0].memory, VP_READ, &memory));
+    const vp_view *memory = NULL;
+    if (todo->recipe_count > MOST_RECIPES_KEPT) {
+        VP_TRY(build(call, todo, &memory));
+    } else {
+        VP_TRY(find_prepared(call, op, cache, todo));
+        VP_TRY(vp->use(call, cache->entries[0].memory, VP_READ, &memory));
+    }
     const device_recipe *recipes = memory->data;
     launch_head head = {.memory = recipes, .curves = (const float *)(recipes + todo->recipe_count)};
     for (int64_t first = 0; first < todo->job_count; first += MAX_GRID_Y) {

@@ -23,7 +23,9 @@ def yuv_to_rgb(yuv, matrix, full, depth):
 def test_matrices_ranges_and_depths(device, matrix, span, depth):
     yuv = np.random.default_rng(0).integers(0, 2**depth, (3, 40, 50), np.uint16)
     name = f"yuv444p{depth}le" if depth > 8 else "yuv444p"
-    picture = vp.picture(yuv if depth > 8 else yuv.astype(np.uint8), name, matrix=matrix, range=span)
+    picture = vp.picture(
+        yuv if depth > 8 else yuv.astype(np.uint8), name, matrix=matrix, range=span
+    )
     expected = yuv_to_rgb(yuv, matrix, span == "full", depth)
     assert errors(pixels(picture, device), 255 * expected).max() < 0.51
     deep = run("convert", picture, device, format="rgb48le").numpy()
@@ -57,7 +59,8 @@ def planes_of(data, name):
 
 FORMATS = [
     "yuv420p", "nv12", "yuv422p", "yuv440p", "yuv444p", "yuv420p10le", "p010le", "yuv422p12le",
-    "yuv444p16le", "nv24", "gray", "gray10le", "gbrp", "gbrp10le", "bgr24", "rgba", "bgra", "rgb48le",
+    "yuv444p16le", "nv24", "gray", "gray10le", "gbrp", "gbrp10le", "bgr24", "rgba", "bgra",
+    "rgb48le",
 ]  # fmt: skip
 
 
@@ -94,7 +97,10 @@ def test_repacking_and_widening_lose_nothing(device):
 def test_chroma_siting(device, siting, across, down):
     # Ramps whose value is eight times the place of the sample, in pixels.
     rows, columns = np.mgrid[:12, :12]
-    ramps = [(8 * (2 * columns + across)).astype(np.uint8), (8 * (2 * rows + down)).astype(np.uint8)]
+    ramps = [
+        (8 * (2 * columns + across)).astype(np.uint8),
+        (8 * (2 * rows + down)).astype(np.uint8),
+    ]
     picture = vp.picture([noise(24, 24), *ramps], "yuv420p", siting=siting)
     full = run("convert", picture, device, format="yuv444p")
     assert np.array_equal(full.numpy()[:0:-1, 4:-4, 4:-4], 8 * np.mgrid[4:20, 4:20])
@@ -104,7 +110,11 @@ def test_chroma_siting(device, siting, across, down):
 
 
 M1, M2, C1, C2, C3 = 0.1593017578125, 78.84375, 0.8359375, 18.8515625, 18.6875
-TO_BT709 = [[1.660491, -0.587641, -0.072850], [-0.124550, 1.132900, -0.008349], [-0.018151, -0.100579, 1.118730]]
+TO_BT709 = [
+    [1.660491, -0.587641, -0.072850],
+    [-0.124550, 1.132900, -0.008349],
+    [-0.018151, -0.100579, 1.118730],
+]
 
 
 def from_pq(signal):
@@ -122,13 +132,21 @@ def tone_map(signal, transfer):
     if transfer == "pq":
         nits = np.minimum(from_pq(signal), 1000)
     else:
-        scene = np.where(signal <= 0.5, signal**2 / 3, (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12)
+        scene = np.where(
+            signal <= 0.5,
+            signal**2 / 3,
+            (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12,
+        )
         nits = 1000 * scene * (scene @ [0.2627, 0.678, 0.0593])[..., None] ** 0.2
     brightest = np.maximum(nits.max(-1, keepdims=True), 1e-9)
     e, top = to_pq(brightest) / to_pq(1000), to_pq(203) / to_pq(1000)
     knee = 1.5 * top - 0.5
     t = (e - knee) / (1 - knee)
-    spline = (2 * t**3 - 3 * t**2 + 1) * knee + (t**3 - 2 * t**2 + t) * (1 - knee) + (3 * t**2 - 2 * t**3) * top
+    spline = (
+        (2 * t**3 - 3 * t**2 + 1) * knee
+        + (t**3 - 2 * t**2 + t) * (1 - knee)
+        + (3 * t**2 - 2 * t**3) * top
+    )
     light = nits / brightest * from_pq(np.where(t < 0, e, spline) * to_pq(1000)) / 203
     return (light @ np.transpose(TO_BT709)).clip(0, 1) ** (1 / 2.4)
 
@@ -151,7 +169,9 @@ def test_hdr_is_tone_mapped_by_default(device, transfer):
     assert errors(pixels(sdr, device), pixels(picture, device)).max() <= 1
 
 
-@pytest.mark.parametrize(("transfer", "signals"), [("pq", [0, 0.38, 0.58, 0.7518]), ("hlg", [0, 0.38, 0.75, 1])])
+@pytest.mark.parametrize(
+    ("transfer", "signals"), [("pq", [0, 0.38, 0.58, 0.7518]), ("hlg", [0, 0.38, 0.75, 1])]
+)
 def test_both_transfers_agree_on_black_grey_white_and_peak(transfer, signals):
     # BT.2408's levels for 0, 26, 203 and 1000 cd/m2. Grey is below the knee: (26 / 203)^(1 / 2.4).
     grey = np.array([np.round(np.multiply(signals, 65535))], np.uint16)

@@ -23,14 +23,18 @@ def transformers_processor(name, **config):
 
 
 def torchvision_processor():
-    transforms = pytest.importorskip("torchvision").models.ResNet50_Weights.IMAGENET1K_V1.transforms()
+    transforms = pytest.importorskip(
+        "torchvision"
+    ).models.ResNet50_Weights.IMAGENET1K_V1.transforms()
     return lambda rgb: transforms(Image.fromarray(rgb)).numpy()
 
 
 def dinov2_processor():
     """With the settings of facebook/dinov2-small."""
     sizes = {"size": {"shortest_edge": 256}, "crop_size": {"height": 224, "width": 224}}
-    return transformers_processor("BitImageProcessor", image_mean=IMAGENET[0], image_std=IMAGENET[1], resample=3, **sizes)
+    return transformers_processor(
+        "BitImageProcessor", image_mean=IMAGENET[0], image_std=IMAGENET[1], resample=3, **sizes
+    )
 
 
 @pytest.mark.parametrize(
@@ -58,10 +62,14 @@ def test_yolo_is_ultralytics_letterbox(device, part):
     scale = min(640 / side for side in rgb.shape[:2])
     size = [round(side * scale) for side in rgb.shape[:2]]
     # Without antialiasing, this is the sampling of OpenCV's INTER_LINEAR.
-    resized = torch.nn.functional.interpolate(torch.tensor(rgb).permute(2, 0, 1)[None].double(), size, mode="bilinear")
+    resized = torch.nn.functional.interpolate(
+        torch.tensor(rgb).permute(2, 0, 1)[None].double(), size, mode="bilinear"
+    )
     bars = [(round((640 - side) / 2 - 0.1), round((640 - side) / 2 + 0.1)) for side in size]
     expected = np.pad(resized[0].numpy(), [(0, 0), *bars], constant_values=114)
-    assert errors(255 * run("preprocess", rgb, device, preset="yolo").numpy(), expected).max() < 0.55
+    assert (
+        errors(255 * run("preprocess", rgb, device, preset="yolo").numpy(), expected).max() < 0.55
+    )
 
 
 # FFmpeg 5.1 takes chroma for centred unless told, which test patterns show up.
@@ -144,26 +152,44 @@ def test_pitched_nv12_tensor_equals_the_picture(device):
 
 def test_a_batch_mixes_sizes_and_formats(device):
     names = ["nv12", "rgb24", "yuv444p10le", "gray", "yuv420p"] * 15
-    items = [run("convert", natural()[: 30 + i, : 190 - i], device, format=name) for i, name in enumerate(names)]
+    items = [
+        run("convert", natural()[: 30 + i, : 190 - i], device, format=name)
+        for i, name in enumerate(names)
+    ]
     batch = vp.ops.image.preprocess(items, preset="yolo", size=48)
     for got, item in zip(batch, items, strict=True):
-        assert np.array_equal(got.numpy(), run("preprocess", item, device, preset="yolo", size=48).numpy())
+        assert np.array_equal(
+            got.numpy(), run("preprocess", item, device, preset="yolo", size=48).numpy()
+        )
 
 
 @pytest.mark.parametrize(
     "attrs",
-    [{"preset": "clip"}, {"preset": "yolo"}, {"preset": "siglip", "flip": 1}, {"size": 99, "random_area": (0.9, 1), "flip": 1}],
+    [
+        {"preset": "clip"},
+        {"preset": "yolo"},
+        {"preset": "siglip", "flip": 1},
+        {"size": 99, "random_area": (0.9, 1), "flip": 1},
+    ],
 )
 def test_properties_map_a_point_back_through_a_chain(device, attrs):
     rgb = np.zeros((300, 500, 3), np.uint8)
     rgb[100:140, 260:300] = 255
-    result = run("preprocess", run("crop", rgb, device, box=(90, 10, 480, 280)), device, dtype="uint8", **attrs)
+    result = run(
+        "preprocess",
+        run("crop", rgb, device, box=(90, 10, 480, 280)),
+        device,
+        dtype="uint8",
+        **attrs,
+    )
     square = np.where(result.numpy()[0] == 114, 0, result.numpy()[0])
     props = result.props
     for axis, name, centre in ((0, "x", 280), (1, "y", 120)):
         weights = square.sum(axis)
         found = np.average(np.arange(len(weights)) + 0.5, weights=weights)
-        assert found == pytest.approx(centre * props[f"scale_{name}"] + props[f"offset_{name}"], abs=0.1)
+        assert found == pytest.approx(
+            centre * props[f"scale_{name}"] + props[f"offset_{name}"], abs=0.1
+        )
 
 
 def test_a_box_for_each_item_is_cropped_and_then_resized(device):
@@ -171,7 +197,10 @@ def test_a_box_for_each_item_is_cropped_and_then_resized(device):
     expected = [pillow(natural()[t:b, x:r], (64, 64)) for x, t, r, b in boxes]
     attrs = {"size": (64, 64), "dtype": "uint8", "layout": "hwc"}
     items = [put(natural(), device).with_props({"face": box}) for box in boxes]
-    assert errors(vp.ops.image.preprocess(items, box_from="face", **attrs).numpy(), expected).max() <= 1
+    assert (
+        errors(vp.ops.image.preprocess(items, box_from="face", **attrs).numpy(), expected).max()
+        <= 1
+    )
     batch = run("preprocess", np.stack([natural()] * 2), device, box=boxes[0] + boxes[1], **attrs)
     assert errors(batch.numpy(), expected).max() <= 1
     assert batch.props["scale_x"] == pytest.approx([64 / 300, 64 / 31])
@@ -179,7 +208,15 @@ def test_a_box_for_each_item_is_cropped_and_then_resized(device):
 
 def augment(props, device="cpu", seed=1, epochs=1, **options):
     """The pixels and the properties of one picture, cropped at random once for each of `props`."""
-    node = vp.ops.image.preprocess(vp.input("x"), size=16, random_area=(0.08, 1), flip=0.5, seed=seed, dtype="uint8", layout="hwc")
+    node = vp.ops.image.preprocess(
+        vp.input("x"),
+        size=16,
+        random_area=(0.08, 1),
+        flip=0.5,
+        seed=seed,
+        dtype="uint8",
+        layout="hwc",
+    )
     results = []
     with vp.Pipeline(node, device=device, prefetch=1000, **options) as pipe:
         for _ in range(epochs):
@@ -210,11 +247,16 @@ def test_random_crops_are_spread_as_torchvisions():
     torch = pytest.importorskip("torch")
     crop = pytest.importorskip("torchvision").transforms.RandomResizedCrop
     torch.manual_seed(0)
-    drawn = [crop.get_params(torch.empty(3, 90, 120), [0.08, 1], [3 / 4, 4 / 3]) for _ in range(1000)]
+    drawn = [
+        crop.get_params(torch.empty(3, 90, 120), [0.08, 1], [3 / 4, 4 / 3]) for _ in range(1000)
+    ]
     theirs = [(x, y, x + w, y + h) for y, x, h, w in drawn]
     results = augment([{}] * 1000)
     ours = [box_of(props) for _, props in results]
-    assert errors(np.percentile(ours, [10, 50, 90], 0), np.percentile(theirs, [10, 50, 90], 0)).max() < 5
+    assert (
+        errors(np.percentile(ours, [10, 50, 90], 0), np.percentile(theirs, [10, 50, 90], 0)).max()
+        < 5
+    )
     assert 450 < sum(props["scale_x"] < 0 for _, props in results) < 550
 
 

@@ -11,7 +11,9 @@ with_device = settings(suppress_health_check=[HealthCheck.function_scoped_fixtur
 
 
 @pytest.mark.parametrize("name", FILTERS)
-@pytest.mark.parametrize("size", [(224, 398), (224, 224), (719, 1281), (1000, 1500), (1, 1), (720, 33)])
+@pytest.mark.parametrize(
+    "size", [(224, 398), (224, 224), (719, 1281), (1000, 1500), (1, 1), (720, 33)]
+)
 def test_natural_frame_is_within_a_level_of_pillow(device, name, size):
     got = run("resize", natural(), device, size=size, filter=name).numpy()
     assert errors(got, pillow(natural(), size, name)).max() <= (name != "nearest")
@@ -98,7 +100,10 @@ VIEWS = {
     "upside down": (lambda x: x[::-1].copy()[::-1], None),
     "batch": (lambda x: np.stack([x * 0, x]), lambda y: y[1]),
     "repeated batch": (lambda x: np.broadcast_to(x, (2, *x.shape)), lambda y: y[1]),
-    "chw batch": (lambda x: np.stack([x * 0, x]).transpose(0, 3, 1, 2).copy(), lambda y: y[1].transpose(1, 2, 0)),
+    "chw batch": (
+        lambda x: np.stack([x * 0, x]).transpose(0, 3, 1, 2).copy(),
+        lambda y: y[1].transpose(1, 2, 0),
+    ),
 }
 
 
