@@ -38,7 +38,7 @@ static __device__ void build_output(const table &t, uint4 *memory, int32_t outpu
         return;
     int32_t origin = reach_of(&t.place, tile).first * t.stride;
     if (t.unit_bytes)
-        origin -= origin % (ALIGN / t.unit_bytes);
+        origin -= origin % (PIECE / t.unit_bytes);
     taps mine = find_taps(&t.axis, output);
     int32_t unit = mine.first * t.stride + t.offset - origin;
     int32_t row = t.unit_bytes ? within / 4 * 2 + within % 2 + within % 4 / 2 * 8 : within;

@@ -13,56 +13,50 @@ KERNEL const uint4 *weights_of(const uint4 *memory, const table_place &place, in
 
 KERNEL reach pieces_of(const device_input &in, int32_t tile) {
     reach x = reach_of(&in.x, tile);
-    return {x.first * in.pixel_bytes & -ALIGN, (x.last * in.pixel_bytes + in.channel_byte) & -PIECE};
+    return {x.first * in.pixel_bytes & -PIECE, (x.last * in.pixel_bytes + in.channel_byte) & -PIECE};
 }
 
-template <bool is_tidy> KERNEL results resample_by_read(int32_t read, const source &s, const uint4 *down) {
+template <bool is_tidy> KERNEL void resample_by_read(int32_t read, const source &s, float4 *out) {
     if (read == READ_BYTES)
-        return resample<READ_BYTES, is_tidy>(s, down);
-    return read == READ_WIDE ? resample<READ_WIDE, is_tidy>(s, down) : resample<READ_EVEN, is_tidy>(s, down);
+        resample<READ_BYTES, is_tidy>(s, out);
+    else if (read == READ_PAIRS)
+        resample<READ_PAIRS, is_tidy>(s, out);
+    else
+        resample<READ_WIDE, is_tidy>(s, out);
 }
 
 template <bool is_tidy>
-KERNEL results make_input(const uint4 *memory, const recipe &r, const device_input &in,
-                          const uint8_t *data, int2 tile, int2 corner) {
+KERNEL void make_input(const uint4 *memory, const recipe &r, const device_input &in,
+                          const uint8_t *data, int2 tile, int2 corner, float4 *out) {
     if (in.read == READ_UNFILTERED)
-        return read_unfiltered<is_tidy>(r, in, data, corner);
-    source s = {data, in.pitch, in.row_bytes, pieces_of(in, tile.x), reach_of(&in.y, tile.y)};
-    s.selector = in.read == READ_ODD ? 0x7531 : 0x6420;
-    s.weights = weights_of(memory, in.x, tile.x);
-    s.shift = WEIGHT_BITS - r.lift;
-    s.ceiling = r.ceiling;
-    const uint4 *down = weights_of(memory, in.y, tile.y);
+        return read_unfiltered<is_tidy>(r, in, data, corner, out);
+    const source s = {data, in.pitch, in.row_bytes, pieces_of(in, tile.x), reach_of(&in.y, tile.y),
+                weights_of(memory, in.x, tile.x), weights_of(memory, in.y, tile.y), WEIGHT_BITS - r.lift, r.ceiling};
     if (is_tidy || is_tidy_plane(data, in.pitch))
-        return resample_by_read<true>(in.read, s, down);
-    return resample_by_read<false>(in.read, s, down);
+        resample_by_read<true>(in.read, s, out);
+    else
+        resample_by_read<false>(in.read, s, out);
 }
 
 // With `is_shared`, the warps of the block make the tile together, an input each.
 template <bool is_tidy> KERNEL void run_tile(const launch_head &head, const device_recipe &d, const job &j, int2 tile, int32_t warp, bool is_shared) {
-    // Finished inputs wait here, and leave the registers to the next.
     constexpr int32_t channels = is_tidy ? 3 : MAX_CHANNELS;
-    __shared__ float4 waiting[channels][2][32 * WARPS];
+    __shared__ float4 waiting[channels * INPUT_SLOTS];
     const recipe &r = d.recipe;
     int32_t lane = threadIdx.x % 32;
-    int32_t slot = is_shared ? lane : threadIdx.x;
+    float4 *slot = waiting + (is_shared ? lane : threadIdx.x);
     int2 corner = {tile.x * TILE + lane % 4 * 4, tile.y * TILE + lane / 4};
 #pragma unroll 1
-    for (int32_t i = is_shared ? warp : 0; i < r.inputs; i += is_shared ? WARPS : 1) {
+    for (int32_t i = is_shared ? warp : 0; i < d.input_count; i += is_shared ? WARPS : 1) {
         const device_input &in = d.inputs[i];
-        results made = make_input<is_tidy>(static_cast<const uint4 *>(head.memory), r, in, j.from[in.plane], tile, corner);
-        UNROLLED
-        for (int32_t half = 0; half < 2; half++) {
-            const float *v = made.at[half];
-            waiting[i][half][slot] = {v[0], v[1], v[2], v[3]};
-        }
+        make_input<is_tidy>(static_cast<const uint4 *>(head.memory), r, in, j.from[in.plane], tile, corner, slot + in.input * INPUT_SLOTS);
     }
     if (is_shared) {
         __syncthreads();
         if (warp > 0)
             return;
     }
-    store_target target = {&j, head.curves, &waiting[0][0][slot], corner};
+    store_target target = {&j, head.curves, slot, corner};
     if (is_tidy)
         store_by_case(&r, &target, channels);
     else

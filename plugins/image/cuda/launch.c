@@ -51,7 +51,7 @@ static table_place place_table(layout *all, table t) {
     double spanned = fmin(ceil((TILE - 1) * a->step) + most_taps(a) + 1, a->high - a->low);
     int32_t units = (int32_t)spanned * t.stride;
     if (t.unit_bytes) {
-        int32_t chunks = divide_up(units * t.unit_bytes + ALIGN - 1, CHUNK);
+        int32_t chunks = divide_up(units * t.unit_bytes + PIECE - 1, CHUNK);
         units = chunks * CHUNK / t.unit_bytes;
     }
     int32_t tiles = divide_up(a->count, TILE);
@@ -79,10 +79,9 @@ static device_input plan_input(layout *all, const recipe *r, int32_t plane, int3
         return in;
     }
     table x = {.axis = p->x, .unit_bytes = 1 + r->wide, .stride = p->channels, .offset = channel};
-    if (!r->wide && p->channels % 2 == 0) {
-        in.read = READ_EVEN + channel % 2;
-        x = (table){
-            .axis = p->x, .unit_bytes = 2, .stride = p->channels / 2, .offset = channel / 2};
+    if (!r->wide && p->channels == 2 && p->used == 2) {
+        in.read = READ_PAIRS;
+        x = (table){.axis = p->x, .unit_bytes = 2, .stride = 1};
     }
     in.x = place_table(all, x);
     in.y = place_table(all, (table){.axis = p->y, .stride = 1});
@@ -97,10 +96,15 @@ static void plan_recipe(layout *all, const recipe *r, device_recipe *out) {
     out->tiles = tiles_of(r);
     out->tiles_across = divide_up(r->width, TILE);
     out->row_of_tile = (1ULL << 40) / out->tiles_across + 1;
-    device_input *in = out->inputs;
-    for (int32_t plane = 0; plane < r->plane_count; plane++)
-        for (int32_t channel = 0; channel < r->planes[plane].used; channel++)
-            *in++ = plan_input(all, r, plane, channel);
+    int32_t input = 0;
+    for (int32_t plane = 0; plane < r->plane_count; input += r->planes[plane++].used) {
+        for (int32_t channel = 0; channel < r->planes[plane].used; channel++) {
+            device_input *in = &out->inputs[out->input_count++];
+            *in = plan_input(all, r, plane, channel);
+            in->input = input + channel;
+            channel += in->read == READ_PAIRS;
+        }
+    }
 }
 
 // `host` has room for the recipes, the curves and two tables for each input.

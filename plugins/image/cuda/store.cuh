@@ -1,12 +1,13 @@
 // The last stage of a tile: from its inputs to the result in memory.
 #include "../store_case.h"
+#include "load.cuh"
 
 #include <cuda_fp16.h>
 
 struct store_target {
     const job *j;
     const float *curves;
-    const float4 *inputs; // this thread's: two rows for each input, 32 * WARPS apart
+    const float4 *inputs; // the lane's first slot
     int2 corner;
 };
 
@@ -87,7 +88,7 @@ template <bool is_tidy> KERNEL void store_half(const recipe &r, const store_targ
     UNROLLED
     for (int32_t i = 0; i < c.inputs; i++)
         if (i < r.inputs)
-            v[i] = t.inputs[(2 * i + half) * 32 * WARPS];
+            v[i] = t.inputs[i * INPUT_SLOTS + half * HALF_SLOTS];
     pixel pixels[4] = {{v[0].x, v[1].x, v[2].x, v[3].x}, {v[0].y, v[1].y, v[2].y, v[3].y},
                        {v[0].z, v[1].z, v[2].z, v[3].z}, {v[0].w, v[1].w, v[2].w, v[3].w}};
     if (!is_tidy && r.effect != EFFECT_NONE) {

@@ -19,15 +19,11 @@
 #define BUILD_THREADS 64
 #define FEW_JOBS 4
 #define MANY_JOBS 64
-#ifndef ALIGN
-#define ALIGN 16
-#endif
 
 // How a row's bytes reach the first product. Weights of zero hide any other channels.
 enum {
     READ_BYTES,     // every byte is a sample
-    READ_EVEN,      // the first of each two bytes, as for the U of NV12
-    READ_ODD,       // the second
+    READ_PAIRS, // each two bytes are samples of two inputs, as in NV12
     READ_WIDE,      // each two bytes are a sample
     READ_UNFILTERED // there is nothing to resample, and no table
 };
@@ -78,7 +74,7 @@ typedef struct device_input {
     int32_t pixel_bytes;
     int32_t channel_byte; // within a pixel
     int32_t row_bytes;    // nothing past these is needed
-    int32_t reserved;
+    int32_t input; // the recipe's number for it
 } __attribute__((aligned(PIECE))) device_input;
 
 typedef struct device_recipe {
@@ -86,6 +82,7 @@ typedef struct device_recipe {
     uint64_t row_of_tile; // a tile's number times this, over 2^40, is its row
     uint32_t tiles_across;
     uint32_t tiles;
+    int32_t input_count; // a pair counts once
     device_input inputs[MAX_CHANNELS];
 } device_recipe;
 
