@@ -241,15 +241,20 @@ def headline() -> dict[str, float]:
     frames = frames_for(case, 64)
     times = measure(case, 64)
     pictures = [vp.picture(frame, "nv12") for frame in frames]
-    times["vp, as 64 separate pictures"] = time_on_gpu(
-        lambda: vp.ops.image.preprocess(pictures, preset="clip"), 64
+    preprocess = functools.partial(vp.ops.image.preprocess, pictures, preset="clip")
+    times["vp, as 64 separate pictures"] = time_on_gpu(preprocess, 64)
+    times["vp, a random crop of each"] = time_on_gpu(lambda: preprocess(random_area=(0.08, 1)), 64)
+    tags = {"format": "nv12", "matrix": "bt709", "range": "limited"}
+    stretch = functools.partial(
+        vp.ops.image.preprocess, vp.from_dlpack(frames), preset="siglip", **tags
     )
-    times["vp, a random crop of each"] = time_on_gpu(
-        lambda: vp.ops.image.preprocess(pictures, preset="clip", random_area=(0.08, 1)), 64
-    )
+    times["vp, the whole frame (siglip)"] = time_on_gpu(stretch, 64)
     # Eight batches' worth, so that starting and ending the kernel count for little.
     needed = torch.zeros(8 * frames[:, :, case.columns].numel() // 4, device="cuda")
     times["reading the crop's bytes once"] = time_on_gpu(needed.sum, 8 * 64)
+    times["reading the whole frame once"] = time_on_gpu(
+        torch.zeros(2 * frames.numel(), device="cuda").sum, 8 * 64
+    )
     times["torch.compile"] = time_on_gpu(
         functools.partial(torch.compile(torch_function(case)), frames), 64
     )

@@ -36,7 +36,9 @@ struct Peer {
 
 namespace {
 
-const AVPixFmtDescriptor &describe(const Frames &f) { return *av_pix_fmt_desc_get(av_get_pix_fmt(f.format)); }
+const AVPixFmtDescriptor &describe(const Frames &f) {
+    return *av_pix_fmt_desc_get(av_get_pix_fmt(f.format));
+}
 
 std::shared_ptr<uint8_t> allocate(size_t bytes) {
     return {static_cast<uint8_t *>(aligned_alloc(64, (bytes + 63) / 64 * 64)), free};
@@ -50,7 +52,9 @@ zimg_image_format zimg_format(const Frames &f) {
     out.width = f.width;
     out.height = f.height;
     out.depth = d.comp[0].depth;
-    out.pixel_type = out.depth == 8 ? ZIMG_PIXEL_BYTE : out.depth == 32 ? ZIMG_PIXEL_FLOAT : ZIMG_PIXEL_WORD;
+    out.pixel_type = out.depth == 8    ? ZIMG_PIXEL_BYTE
+                     : out.depth == 32 ? ZIMG_PIXEL_FLOAT
+                                       : ZIMG_PIXEL_WORD;
     out.subsample_w = d.log2_chroma_w;
     out.subsample_h = d.log2_chroma_h;
     out.color_family = is_rgb ? ZIMG_COLOR_RGB : ZIMG_COLOR_YUV;
@@ -86,7 +90,8 @@ struct Zimg : Peer {
     bool run(int64_t frame) override {
         auto from = buffer<zimg_image_buffer_const>(job.from, frame);
         auto to = buffer<zimg_image_buffer>(job.to, frame);
-        return scratch && !zimg_filter_graph_process(graph.get(), &from, &to, scratch.get(), nullptr, nullptr, nullptr, nullptr);
+        return scratch && !zimg_filter_graph_process(graph.get(), &from, &to, scratch.get(),
+                                                     nullptr, nullptr, nullptr, nullptr);
     }
 
     std::shared_ptr<zimg_filter_graph> graph;
@@ -100,7 +105,9 @@ struct ZimgInTwo : Peer {
         int64_t plane = pitch * job.to.height;
         memory = allocate(3 * plane);
         uint8_t *at = memory.get();
-        Frames between = {"yuv444p16le", job.to.width, job.to.height, 0, {at, at + plane, at + 2 * plane}, {pitch, pitch, pitch}};
+        Frames between = {
+            "yuv444p16le",        job.to.width, job.to.height, 0, {at, at + plane, at + 2 * plane},
+            {pitch, pitch, pitch}};
         resize = std::make_unique<Zimg>(Job{job.from, between, job.left, job.columns}, avx512);
         convert = std::make_unique<Zimg>(Job{between, job.to, 0, job.to.width}, avx512);
     }
@@ -117,7 +124,8 @@ struct Swscale : Peer {
         int flags = SWS_BICUBIC | (accurate ? SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT : 0);
         context = {sws_getContext(job.columns, job.from.height, av_get_pix_fmt(job.from.format),
                                   job.to.width, job.to.height, av_get_pix_fmt(job.to.format), flags,
-                                  nullptr, nullptr, nullptr), sws_freeContext};
+                                  nullptr, nullptr, nullptr),
+                   sws_freeContext};
     }
 
     bool run(int64_t frame) override {
@@ -133,7 +141,8 @@ struct Swscale : Peer {
             from_pitches[i] = job.from.pitches[i];
             to_pitches[i] = job.to.pitches[i];
         }
-        return context && sws_scale(context.get(), from, from_pitches, 0, job.from.height, to, to_pitches) > 0;
+        return context &&
+               sws_scale(context.get(), from, from_pitches, 0, job.from.height, to, to_pitches) > 0;
     }
 
     std::shared_ptr<SwsContext> context;

@@ -61,7 +61,8 @@ typedef struct settings {
 } settings;
 
 static inline vp_status out_of_memory(vp_call *call) {
-    return vp->fail(call, VP_ERR_MEMORY, "out of memory: lower the batch size or the thread count");
+    vp->fail(call, VP_ERR_MEMORY, "out of memory: lower the batch size or the thread count");
+    return VP_ERR_MEMORY;
 }
 
 static inline bool makes_pixels_square(const settings *s) {

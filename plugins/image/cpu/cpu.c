@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#define ROWS_AHEAD 8 // of the result, for prefetching
+#define ROWS_AHEAD 8    // of the result, for prefetching
 #define TURNED_PAIRS 64 // room beyond a group's need; little enough for the first-level cache
 
 // One source plane on its way through the passes.
@@ -108,7 +108,8 @@ static void filter_band(const strip *at, stream *s) {
             filled =
                 at->kernels->turn(&s->band, filled, to, at->turned + (filled - origin) * channels);
         if (i * rows_each < BAND)
-            prefetch_rows(s, next_band + i * rows_each, next_band + smaller((i + 1) * rows_each, BAND));
+            prefetch_rows(s, next_band + i * rows_each,
+                          next_band + smaller((i + 1) * rows_each, BAND));
         for (int32_t c = 0; c < s->plane->used; c++)
             at->kernels->across(&s->band, at->turned + c, origin, s->x, at->x + x, &s->rings[c],
                                 s->pairs_done, x);
@@ -131,7 +132,8 @@ static void resample_rows(const strip *at, stream *s, int32_t y, float *const *r
     for (int32_t i = 0; i < smaller(2, p->y.count - y); i++) {
         const uint8_t *row = s->data + (first_sample(&p->y) + y + i) * p->pitch;
         for (int32_t c = 0; c < p->used; c++)
-            at->kernels->widen(&s->band, row + ((first + c) << s->band.wide), at->width, rows[c] + i * ROW_FLOATS);
+            at->kernels->widen(&s->band, row + ((first + c) << s->band.wide), at->width,
+                               rows[c] + i * ROW_FLOATS);
     }
 }
 
@@ -158,7 +160,8 @@ static void store_row(const strip *at, const recipe *r, const job *j, int32_t y,
         memcpy(to[i] + whole * pixel_bytes, spare[i], (size_t)((at->width - whole) * pixel_bytes));
 }
 
-static void run_strip(const strip *at, const recipe *r, const job *j, stream *streams, float *floats) {
+static void run_strip(const strip *at, const recipe *r, const job *j, stream *streams,
+                      float *floats) {
     float *rows[2][MAX_CHANNELS];
     for (int32_t i = 0; i < 2 * MAX_CHANNELS; i++)
         rows[i % 2][i / 2] = floats + i * ROW_FLOATS;

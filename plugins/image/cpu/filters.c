@@ -32,23 +32,26 @@ static void pair_up(cached_filter *c, taps *all, int32_t twins) {
     }
 }
 
+static void weigh(const filter *f, taps *t, int32_t output) {
+    int16_t *weights = f->weights + 4 * (int64_t)(output / 2) * f->pairs + output % 2 * 2;
+    uint32_t sample = (uint32_t)(t->first - 2 * f->first[output / 2]);
+    begin_weights(t);
+    for (int32_t k = 0; k < t->count; k++, sample++)
+        weights[sample / 2 * 4 + sample % 2] = (int16_t)next_weight(t, k);
+}
+
 static bool build(cached_filter *c) {
     const axis *a = &c->axis;
     filter *f = &c->filter;
     int32_t twins = divide_up(a->count, GROUP) * GROUP / 2;
-    taps *all = malloc((size_t)a->count * sizeof(taps));
-    f->first = malloc((size_t)twins * sizeof(int32_t));
+    taps *all = calloc((size_t)a->count, sizeof(taps));
+    f->first = calloc((size_t)twins, sizeof(int32_t));
     c->rows = c->is_down ? malloc((size_t)(a->high - a->low) * sizeof(int32_t)) : NULL;
     if (all && f->first && (c->rows || !c->is_down)) {
         pair_up(c, all, twins);
         f->weights = calloc((size_t)twins * 4 * (size_t)f->pairs, sizeof(int16_t));
-    }
-    for (int32_t i = 0; f->weights && i < a->count; i++) {
-        int16_t *weights = f->weights + 4 * (int64_t)(i / 2) * f->pairs + i % 2 * 2;
-        uint32_t sample = (uint32_t)(all[i].first - 2 * f->first[i / 2]);
-        begin_weights(&all[i]);
-        for (int32_t k = 0; k < all[i].count; k++, sample++)
-            weights[sample / 2 * 4 + sample % 2] = (int16_t)next_weight(&all[i], k);
+        for (int32_t i = 0; f->weights && i < a->count; i++)
+            weigh(f, &all[i], i);
     }
     free(all);
     return f->weights != NULL;

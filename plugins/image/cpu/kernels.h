@@ -8,11 +8,11 @@
 
 #include "../recipe.h"
 
-#define BAND 32       // rows that are filtered across together
-#define GROUP 16      // outputs of one call of `across`
+#define BAND 32        // rows that are filtered across together
+#define GROUP 16       // outputs of one call of `across`
 #define MAX_STRIP 1024 // columns that are made together
 #define ROW_FLOATS (MAX_STRIP + GROUP)
-#define RUN 32 // rows of floats and of rings are padded to a multiple of this
+#define RUN 32        // rows of floats and of rings are padded to a multiple of this
 #define TURN_SLACK 32 // `turn` may go this many pairs further than it was asked to
 
 // A picture's samples need not be aligned.

@@ -67,7 +67,8 @@ struct store_target {
     uint8_t *const *to;
 };
 
-static inline void store(const recipe *r, float *const *rows, int32_t x, int32_t width, uint8_t *const *to) {
+static inline void store(const recipe *r, float *const *rows, int32_t x, int32_t width,
+                         uint8_t *const *to) {
     store_by_case(r, &(store_target){rows, x, width, to}, MAX_CHANNELS);
 }
 

@@ -57,7 +57,8 @@ static void across(const band *b, const column_pair *in, int32_t origin, const f
     int32_t ceiling = b->ceiling - MIDDLE;
     int16_t results[GROUP][BAND];
     for (int32_t i = 0; i < GROUP; i++) {
-        const column_pair *column = in + (int64_t)(f->first[(output + i) / 2] - origin) * b->channels;
+        const column_pair *column =
+            in + (int64_t)(f->first[(output + i) / 2] - origin) * b->channels;
         const int16_t *weights = twin_weights(f, (output + i) / 2) + i % 2 * 2;
         int32_t sums[BAND] = {0};
         for (int32_t k = 0; k < f->pairs; k++, column += b->channels, weights += 4)

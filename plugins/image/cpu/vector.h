@@ -74,7 +74,8 @@ SHARED void turn_block(const uint8_t *const *rows, int64_t offset, int32_t avail
     for (int32_t i = 0; i < HALF; i++) {
         const uint8_t *low = rows[row_of(0, half_row(i))] + offset;
         const uint8_t *high = rows[row_of(0, half_row(i) + 4)] + offset;
-        v[i] = available >= 4 * HALF ? load_halves(low, high) : load_part_halves(low, high, available);
+        v[i] =
+            available >= 4 * HALF ? load_halves(low, high) : load_part_halves(low, high, available);
         if (c.channels == 3)
             v[i] = spread_triples(v[i]);
         if (c.channels != 2 - c.wide) // which are paired as they come
@@ -103,7 +104,8 @@ SHARED int32_t turn_as(const band *b, int32_t from, int32_t to, column_pair *out
     for (int32_t vector = 0; vector < PER_BAND; vector++) {
         const uint8_t *const *rows = b->rows + row_of(vector, 0);
         int16_t *next = (int16_t *)out + vector * 2 * LANES;
-        for (offset = from * pair_bytes; offset < whole_end; offset += block_bytes, next += block_samples)
+        for (offset = from * pair_bytes; offset < whole_end;
+             offset += block_bytes, next += block_samples)
             turn_block(rows, offset, 4 * HALF, pairing, c, next);
         for (; offset < end; offset += block_bytes, next += block_samples)
             turn_block(rows, offset, b->row_bytes - offset, pairing, c, next);
@@ -111,7 +113,8 @@ SHARED int32_t turn_as(const band *b, int32_t from, int32_t to, column_pair *out
     return larger(offset / pair_bytes, to);
 }
 
-SHARED int32_t turn_channels(const band *b, int32_t from, int32_t to, column_pair *out, int32_t wide) {
+SHARED int32_t turn_channels(const band *b, int32_t from, int32_t to, column_pair *out,
+                             int32_t wide) {
     if (b->channels == 3)
         return turn_as(b, from, to, out, (turn_case){wide, 3});
     if (b->channels == 2 - wide)
@@ -179,7 +182,8 @@ static void across(const band *b, const column_pair *in, int32_t origin, const f
             ints v[HALF];
             UNROLLED
             for (int32_t i = 0; i < HALF; i++) {
-                const int32_t *low = (const int32_t *)&results[row / LANES][done + half_row(i)] + row % LANES;
+                const int32_t *low =
+                    (const int32_t *)&results[row / LANES][done + half_row(i)] + row % LANES;
                 v[i] = load_halves(low, low + 4 * LANES);
             }
             transpose(v);
@@ -199,12 +203,13 @@ SHARED void down_run(ring in, const int16_t *weights, int64_t first, int64_t pai
         sums[0][v] = sums[1][v] = splat(0);
     int64_t k = 0;
     do {
-        add_to_twin(sums[0], sums[1], weights + 4 * k, in.samples + ring_place(&in, first + k) + 2 * x, count);
+        add_to_twin(sums[0], sums[1], weights + 4 * k,
+                    in.samples + ring_place(&in, first + k) + 2 * x, count);
     } while (++k < pairs);
     UNROLLED
     for (int64_t v = 0; v < count; v++) {
-        save(out + x + v * LANES, (ints)__builtin_convertvector(sums[0][v], floats));
-        save(out + ROW_FLOATS + x + v * LANES, (ints)__builtin_convertvector(sums[1][v], floats));
+        save(out + x + v * LANES, (ints) __builtin_convertvector(sums[0][v], floats));
+        save(out + ROW_FLOATS + x + v * LANES, (ints) __builtin_convertvector(sums[1][v], floats));
     }
 }
 
@@ -235,12 +240,15 @@ SHARED void put(uint32_t dtype, uint8_t *to, ints v) {
 }
 
 // Packing clamps too.
-SHARED int packs_pixels(store_case c) { return c.dtype == VP_U8 && c.interleaved && c.outputs >= 3; }
+SHARED int packs_pixels(store_case c) {
+    return c.dtype == VP_U8 && c.interleaved && c.outputs >= 3;
+}
 
 SHARED void put_interleaved(uint8_t *to, const ints *values, store_case c) {
     if (packs_pixels(c)) {
-        static const int8_t orders[2][16] = {{0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11},
-                                             {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}};
+        static const int8_t orders[2][16] = {
+            {0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11},
+            {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}};
         ints all = pack_bytes(pack(values[0], values[1]), pack(values[2], values[c.outputs - 1]));
         all = shuffle_bytes(all, load_repeated(orders[c.outputs - 3]));
         if (c.outputs == 3)

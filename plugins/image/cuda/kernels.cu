@@ -13,7 +13,8 @@ KERNEL const uint4 *weights_of(const uint4 *memory, const table_place &place, in
 
 KERNEL reach pieces_of(const device_input &in, int32_t tile) {
     reach x = reach_of(&in.x, tile);
-    return {x.first * in.pixel_bytes & -PIECE, (x.last * in.pixel_bytes + in.channel_byte) & -PIECE};
+    return {x.first * in.pixel_bytes & -PIECE,
+            (x.last * in.pixel_bytes + in.channel_byte) & -PIECE};
 }
 
 template <bool is_tidy> KERNEL void resample_by_read(int32_t read, const source &s, float4 *out) {
@@ -27,11 +28,18 @@ template <bool is_tidy> KERNEL void resample_by_read(int32_t read, const source 
 
 template <bool is_tidy>
 KERNEL void make_input(const uint4 *memory, const recipe &r, const device_input &in,
-                          const uint8_t *data, int2 tile, int2 corner, float4 *out) {
+                       const uint8_t *data, int2 tile, int2 corner, float4 *out) {
     if (in.read == READ_UNFILTERED)
         return read_unfiltered<is_tidy>(r, in, data, corner, out);
-    const source s = {data, in.pitch, in.row_bytes, pieces_of(in, tile.x), reach_of(&in.y, tile.y),
-                weights_of(memory, in.x, tile.x), weights_of(memory, in.y, tile.y), WEIGHT_BITS - r.lift, r.ceiling};
+    const source s = {data,
+                      in.pitch,
+                      in.row_bytes,
+                      pieces_of(in, tile.x),
+                      reach_of(&in.y, tile.y),
+                      weights_of(memory, in.x, tile.x),
+                      weights_of(memory, in.y, tile.y),
+                      WEIGHT_BITS - r.lift,
+                      r.ceiling};
     if (is_tidy || is_tidy_plane(data, in.pitch))
         resample_by_read<true>(in.read, s, out);
     else
@@ -39,7 +47,9 @@ KERNEL void make_input(const uint4 *memory, const recipe &r, const device_input 
 }
 
 // With `is_shared`, the warps of the block make the tile together, an input each.
-template <bool is_tidy> KERNEL void run_tile(const launch_head &head, const device_recipe &d, const job &j, int2 tile, int32_t warp, bool is_shared) {
+template <bool is_tidy>
+KERNEL void run_tile(const launch_head &head, const device_recipe &d, const job &j, int2 tile,
+                     int32_t warp, bool is_shared) {
     constexpr int32_t channels = is_tidy ? 3 : MAX_CHANNELS;
     __shared__ float4 waiting[channels * INPUT_SLOTS];
     const recipe &r = d.recipe;
@@ -49,7 +59,8 @@ template <bool is_tidy> KERNEL void run_tile(const launch_head &head, const devi
 #pragma unroll 1
     for (int32_t i = is_shared ? warp : 0; i < d.input_count; i += is_shared ? WARPS : 1) {
         const device_input &in = d.inputs[i];
-        make_input<is_tidy>(static_cast<const uint4 *>(head.memory), r, in, j.from[in.plane], tile, corner, slot + in.input * INPUT_SLOTS);
+        make_input<is_tidy>(static_cast<const uint4 *>(head.memory), r, in, j.from[in.plane], tile,
+                            corner, slot + in.input * INPUT_SLOTS);
     }
     if (is_shared) {
         __syncthreads();
@@ -64,7 +75,8 @@ template <bool is_tidy> KERNEL void run_tile(const launch_head &head, const devi
     __syncwarp();
 }
 
-template <bool is_tidy> KERNEL void run_jobs(const launch_head &head, const job *jobs, bool is_shared) {
+template <bool is_tidy>
+KERNEL void run_jobs(const launch_head &head, const job *jobs, bool is_shared) {
     // Every warp reads these many times over.
     __shared__ __align__(PIECE) job j;
     __shared__ device_recipe d;
@@ -84,18 +96,22 @@ template <bool is_tidy> KERNEL void run_jobs(const launch_head &head, const job 
 #pragma unroll 1
     for (; index < d.tiles; index += gridDim.x * WARPS) {
         uint32_t row = index * d.row_of_tile >> 40;
-        run_tile<is_tidy>(head, d, j, make_int2(index - row * d.tiles_across, row), warp, is_shared);
+        run_tile<is_tidy>(head, d, j, make_int2(index - row * d.tiles_across, row), warp,
+                          is_shared);
     }
 }
 
-extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS) run_tidy_jobs(const __grid_constant__ many_jobs p) {
+extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS)
+    run_tidy_jobs(const __grid_constant__ many_jobs p) {
     run_jobs<true>(p.head, p.jobs, false);
 }
 
-extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS) run_few_tidy_jobs(const __grid_constant__ few_jobs p) {
+extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS)
+    run_few_tidy_jobs(const __grid_constant__ few_jobs p) {
     run_jobs<true>(p.head, p.jobs, p.head.shares_tiles);
 }
 
-extern "C" __global__ void __launch_bounds__(32 * WARPS, 16 / WARPS) run_any_jobs(const __grid_constant__ many_jobs p) {
+extern "C" __global__ void __launch_bounds__(32 * WARPS, 16 / WARPS)
+    run_any_jobs(const __grid_constant__ many_jobs p) {
     run_jobs<false>(p.head, p.jobs, p.head.shares_tiles);
 }

@@ -12,9 +12,9 @@ extern const unsigned char image_kernels[];
 static const unsigned char image_kernels[1]; // the schemas offer no CUDA then
 #endif
 
-#define TABLES_SEARCHED 32 // how far back an equal table is looked for
+#define TABLES_SEARCHED 32   // how far back an equal table is looked for
 #define MOST_RECIPES_KEPT 16 // more than these, as for random crops, will not come again
-#define FEW_TILES 1024 // too few to fill a GPU with a warp each
+#define FEW_TILES 1024       // too few to fill a GPU with a warp each
 #define MAX_GRID_Y 65535
 #define CURVE_PIECES ((CURVE_COUNT * CURVE_POINTS * sizeof(float) + PIECE - 1) / PIECE)
 
@@ -108,7 +108,8 @@ static void plan_recipe(layout *all, const recipe *r, device_recipe *out) {
 }
 
 // `host` has room for the recipes, the curves and two tables for each input.
-static vp_status build_from(vp_call *call, const work *todo, uint8_t *host, const vp_view **memory) {
+static vp_status build_from(vp_call *call, const work *todo, uint8_t *host,
+                            const vp_view **memory) {
     device_recipe *recipes = (device_recipe *)host;
     size_t head = (size_t)todo->recipe_count * sizeof(device_recipe);
     for (int64_t i = 0; i < todo->recipe_count; i++) {
@@ -127,8 +128,9 @@ static vp_status build_from(vp_call *call, const work *todo, uint8_t *host, cons
 
     vp_view like = vp_bytes_view(all.pieces * PIECE);
     VP_TRY(vp->alloc(call, &like, 0, memory));
-    build_params params = {
-        .memory = (*memory)->data, .head_pieces = (int32_t)(head / PIECE), .table_count = all.count};
+    build_params params = {.memory = (*memory)->data,
+                           .head_pieces = (int32_t)(head / PIECE),
+                           .table_count = all.count};
     VP_TRY(vp->upload(call, host, (int64_t)(head + all.count * sizeof(table)), &params.head));
     params.tables = (const table *)((const uint8_t *)params.head + head);
     vp_launch launch = {
@@ -210,12 +212,13 @@ static bool is_tidy(const recipe *r, const job *j) {
         if (!is_tidy_plane(j->from[i], r->planes[i].pitch))
             return false;
     }
-    return (result_bits & (4 * vp_dtype_bytes(r->dtype) - 1)) == 0 &&
-           r->width % 4 == 0 && r->outputs <= 3 && r->effect == EFFECT_NONE;
+    return (result_bits & (4 * vp_dtype_bytes(r->dtype) - 1)) == 0 && r->width % 4 == 0 &&
+           r->outputs <= 3 && r->effect == EFFECT_NONE;
 }
 
 // Each job gets a row of blocks, which take its tiles in turns.
-static vp_status launch_jobs(vp_call *call, const recipe *recipes, const job *jobs, int64_t count, launch_head head) {
+static vp_status launch_jobs(vp_call *call, const recipe *recipes, const job *jobs, int64_t count,
+                             launch_head head) {
     int64_t total = 0;
     int64_t most = 0;
     bool all_are_tidy = true;
@@ -230,16 +233,19 @@ static vp_status launch_jobs(vp_call *call, const recipe *recipes, const job *jo
     head.shares_tiles = count <= FEW_JOBS && total < FEW_TILES;
     many_jobs params = {head};
     if (count > MANY_JOBS)
-        VP_TRY(vp->upload(call, jobs, count * (int64_t)sizeof(job), (const void **)&params.head.more_jobs));
+        VP_TRY(vp->upload(call, jobs, count * (int64_t)sizeof(job),
+                          (const void **)&params.head.more_jobs));
     else
         memcpy(params.jobs, jobs, (size_t)count * sizeof(job));
-    vp_launch launch = {.size = sizeof launch,
-                        .image = image_kernels,
-                        .kernel = all_are_tidy ? "run_tidy_jobs" : "run_any_jobs",
-                        .grid = {head.shares_tiles ? (uint32_t)most : (uint32_t)divide_up(covered, WARPS), (uint32_t)count},
-                        .block = {32 * WARPS},
-                        .params = &params,
-                        .params_bytes = sizeof params};
+    vp_launch launch = {
+        .size = sizeof launch,
+        .image = image_kernels,
+        .kernel = all_are_tidy ? "run_tidy_jobs" : "run_any_jobs",
+        .grid = {head.shares_tiles ? (uint32_t)most : (uint32_t)divide_up(covered, WARPS),
+                 (uint32_t)count},
+        .block = {32 * WARPS},
+        .params = &params,
+        .params_bytes = sizeof params};
     if (all_are_tidy && count <= FEW_JOBS) {
         launch.kernel = "run_few_tidy_jobs";
         launch.params_bytes = sizeof(few_jobs);
@@ -261,7 +267,8 @@ vp_status run_on_cuda(vp_call *call, vp_op *op, cuda_cache *cache, const work *t
     launch_head head = {.memory = recipes, .curves = (const float *)(recipes + todo->recipe_count)};
     for (int64_t first = 0; first < todo->job_count; first += MAX_GRID_Y) {
         int64_t left = todo->job_count - first;
-        VP_TRY(launch_jobs(call, todo->recipes, todo->jobs + first, left < MAX_GRID_Y ? left : MAX_GRID_Y, head));
+        VP_TRY(launch_jobs(call, todo->recipes, todo->jobs + first,
+                           left < MAX_GRID_Y ? left : MAX_GRID_Y, head));
     }
     return VP_OK;
 }

@@ -33,7 +33,9 @@ KERNEL uint4 load_piece(const uint8_t *from) {
 #define LOAD "ld.global.nc.v4.u32"
 #endif
     uint4 v;
-    asm volatile(LOAD " {%0, %1, %2, %3}, [%4];" : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(from));
+    asm volatile(LOAD " {%0, %1, %2, %3}, [%4];"
+                 : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
+                 : "l"(from));
     return v;
 }
 
@@ -75,7 +77,8 @@ KERNEL void load_chunk(const source &s, int32_t first_row, int32_t chunk, uint4 
 }
 
 // Four neighbouring samples from whole words.
-template <int32_t pixel_bytes> KERNEL void load_words(const uint8_t *from, uint32_t channel_byte, uint32_t *samples) {
+template <int32_t pixel_bytes>
+KERNEL void load_words(const uint8_t *from, uint32_t channel_byte, uint32_t *samples) {
     uint32_t words[pixel_bytes + 1] = {};
     UNROLLED
     for (int32_t i = 0; i < pixel_bytes; i++)
@@ -83,18 +86,21 @@ template <int32_t pixel_bytes> KERNEL void load_words(const uint8_t *from, uint3
     UNROLLED
     for (int32_t k = 0; k < 4; k++) {
         int32_t at = k * pixel_bytes;
-        samples[k] = pick_bytes(words[at / 4], words[at / 4 + 1], 0x10 + 0x11 * (at % 4 + channel_byte));
+        samples[k] =
+            pick_bytes(words[at / 4], words[at / 4 + 1], 0x10 + 0x11 * (at % 4 + channel_byte));
     }
 }
 
 // What resampling would give if it changed nothing; `corner` is the lane's first pixel.
 template <bool is_tidy>
-KERNEL void read_unfiltered(const recipe &r, const device_input &in, const uint8_t *data, int2 corner, float4 *out) {
+KERNEL void read_unfiltered(const recipe &r, const device_input &in, const uint8_t *data,
+                            int2 corner, float4 *out) {
     uint32_t x = (uint32_t)in.x.first + (is_tidy ? min(corner.x, r.width - 4) : corner.x);
     const uint8_t *rows[2];
     UNROLLED
     for (int32_t i = 0; i < 2; i++)
-        rows[i] = data + ((uint32_t)in.y.first + min(corner.y + 8 * i, r.height - 1)) * in.pitch + x * in.pixel_bytes;
+        rows[i] = data + ((uint32_t)in.y.first + min(corner.y + 8 * i, r.height - 1)) * in.pitch +
+                  x * in.pixel_bytes;
     uint32_t samples[2][4];
     auto take_words = [&](auto load) {
         load(rows[0], in.channel_byte, samples[0]);
@@ -113,7 +119,8 @@ KERNEL void read_unfiltered(const recipe &r, const device_input &in, const uint8
         int32_t last = is_tidy ? 3 : r.width - 1 - corner.x; // the lane's last pixel that exists
         UNROLLED
         for (int32_t i = 0; i < 8; i++) {
-            const uint8_t *sample = rows[i / 4] + min(i % 4, last) * in.pixel_bytes + in.channel_byte;
+            const uint8_t *sample =
+                rows[i / 4] + min(i % 4, last) * in.pixel_bytes + in.channel_byte;
             samples[i / 4][i % 4] = r.wide ? __ldg(sample) | __ldg(sample + 1) << 8 : __ldg(sample);
         }
     }
@@ -123,6 +130,7 @@ KERNEL void read_unfiltered(const recipe &r, const device_input &in, const uint8
     float values[8];
     UNROLLED
     for (int32_t i = 0; i < 8; i++)
-        values[i] = (int32_t)min(samples[i / 4][i % 4] & mask, most) * unit - (MIDDLE << WEIGHT_BITS);
+        values[i] =
+            (int32_t)min(samples[i / 4][i % 4] & mask, most) * unit - (MIDDLE << WEIGHT_BITS);
     put_input(out, values);
 }

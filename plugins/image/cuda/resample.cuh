@@ -30,7 +30,8 @@ template <int32_t read, int32_t eights> struct row_sums {
     partial_sums sums[inputs_of<read>][eights] = {};
 
     METHOD explicit row_sums(const source &s)
-        : shift(read == READ_WIDE ? s.shift : WEIGHT_BITS - 8), ceiling(read == READ_WIDE ? s.ceiling : 255 << 8) {
+        : shift(read == READ_WIDE ? s.shift : WEIGHT_BITS - 8),
+          ceiling(read == READ_WIDE ? s.ceiling : 255 << 8) {
         UNROLLED
         for (int32_t i = 0; i < 4 * eights * inputs_of<read>; i++)
             sums[i / 4 / eights][i / 4 % eights].by_power[0][i % 4] = 1 << shift >> 1;
@@ -44,8 +45,11 @@ template <int32_t read, int32_t eights> struct row_sums {
                 sums[0][i].add(weights, 0, p.x, p.y);
                 sums[0][i].add(weights + 2, 0, p.z, p.w);
             } else { // the odd bytes are another input, or the high bytes of this one
-                sums[0][i].add(weights, 0, pick_bytes(p.x, p.y, 0x6420), pick_bytes(p.z, p.w, 0x6420));
-                sums[read == READ_PAIRS][i].add(weights, read == READ_WIDE, pick_bytes(p.x, p.y, 0x7531), pick_bytes(p.z, p.w, 0x7531));
+                sums[0][i].add(weights, 0, pick_bytes(p.x, p.y, 0x6420),
+                               pick_bytes(p.z, p.w, 0x6420));
+                sums[read == READ_PAIRS][i].add(weights, read == READ_WIDE,
+                                                pick_bytes(p.x, p.y, 0x7531),
+                                                pick_bytes(p.z, p.w, 0x7531));
             }
         }
     }
@@ -60,7 +64,8 @@ template <int32_t read, int32_t eights> struct row_sums {
             uint32_t samples[4];
             UNROLLED
             for (int32_t k = 0; k < 4; k++)
-                samples[k] = __vimin_s32_relu(rows[k / 2].total(2 * half + k % 2) >> shift, ceiling);
+                samples[k] =
+                    __vimin_s32_relu(rows[k / 2].total(2 * half + k % 2) >> shift, ceiling);
             uint32_t first = pick_bytes(samples[0], samples[1], 0x5140);
             uint32_t second = pick_bytes(samples[2], samples[3], 0x5140);
             out[sixteen][n / eights].low[half] = pick_bytes(first, second, 0x5410);
@@ -166,7 +171,10 @@ template <int32_t read, int32_t chunks> KERNEL void resample_near(const source &
             const uint8_t *column = s.data + (uint32_t)min(s.x.first + lane % 8 * PIECE, s.x.last);
             UNROLLED
             for (int32_t n = 0; n < 4; n++)
-                pieces[which][n % 2][n / 2] = load_piece(column + (uint64_t)(uint32_t)min(row + 8 * (n / 2) + lane / 8 * 2 + n % 2, s.y.last) * (uint32_t)s.pitch);
+                pieces[which][n % 2][n / 2] =
+                    load_piece(column + (uint64_t)(uint32_t)min(
+                                            row + 8 * (n / 2) + lane / 8 * 2 + n % 2, s.y.last) *
+                                            (uint32_t)s.pitch);
             return;
         }
 #endif
@@ -174,15 +182,17 @@ template <int32_t read, int32_t chunks> KERNEL void resample_near(const source &
         for (int32_t i = 0; i < chunks; i++)
             load_chunk<true, 2>(s, row, s.x.first + i * CHUNK, pieces[which][i]);
     };
-    auto filter_rows = [&](int32_t which, filtered (*out)[2]) {
+    auto filter_rows = [&](int32_t which, filtered(*out)[2]) {
 #if SWAP
         if constexpr (chunks == 2) {
             bool odd = threadIdx.x & 4;
             UNROLLED
             for (int32_t n = 0; n < 8; n++) {
-                uint32_t &a = (&pieces[which][0][n / 4].x)[n % 4], &b = (&pieces[which][1][n / 4].x)[n % 4];
+                uint32_t &a = (&pieces[which][0][n / 4].x)[n % 4],
+                         &b = (&pieces[which][1][n / 4].x)[n % 4];
                 uint32_t got = __shfl_xor_sync(~0U, odd ? a : b, 4);
-                a = odd ? got : a; b = odd ? b : got;
+                a = odd ? got : a;
+                b = odd ? b : got;
             }
         }
 #endif
@@ -226,4 +236,3 @@ template <int32_t read, bool is_tidy> KERNEL void resample(const source &s, floa
         return resample_near<read, 2>(s, out);
     return resample_far<read, is_tidy>(s, out);
 }
-

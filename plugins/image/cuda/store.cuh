@@ -12,7 +12,8 @@ struct store_target {
 };
 
 // One channel of four pixels. Only the low bytes that are stored mean anything.
-KERNEL void finish_channel(const recipe &r, store_case c, int32_t channel, const pixel *pixels, uint32_t *bits) {
+KERNEL void finish_channel(const recipe &r, store_case c, int32_t channel, const pixel *pixels,
+                           uint32_t *bits) {
     const float *row = r.matrix[channel];
     UNROLLED
     for (int32_t i = 0; i < 4; i++) {
@@ -31,7 +32,8 @@ KERNEL void finish_channel(const recipe &r, store_case c, int32_t channel, const
         else if (c.dtype == VP_F16)
             bits[i] = __half_as_ushort(__float2half(value));
         else
-            bits[i] = c.dtype == VP_BF16 ? drop_bits(__float_as_uint(value), 16) : __float_as_uint(value);
+            bits[i] =
+                c.dtype == VP_BF16 ? drop_bits(__float_as_uint(value), 16) : __float_as_uint(value);
     }
 }
 
@@ -82,15 +84,18 @@ KERNEL void store_interleaved(uint8_t *row, int32_t x, const uint32_t bits[][4],
 }
 
 // Mixes and stores the lane's four pixels in the upper or the lower half of the tile.
-template <bool is_tidy> KERNEL void store_half(const recipe &r, const store_target &t, store_case c, int32_t half) {
+template <bool is_tidy>
+KERNEL void store_half(const recipe &r, const store_target &t, store_case c, int32_t half) {
     int2 at = {t.corner.x, t.corner.y + 8 * half};
     float4 v[MAX_CHANNELS] = {};
     UNROLLED
     for (int32_t i = 0; i < c.inputs; i++)
         if (i < r.inputs)
             v[i] = t.inputs[i * INPUT_SLOTS + half * HALF_SLOTS];
-    pixel pixels[4] = {{v[0].x, v[1].x, v[2].x, v[3].x}, {v[0].y, v[1].y, v[2].y, v[3].y},
-                       {v[0].z, v[1].z, v[2].z, v[3].z}, {v[0].w, v[1].w, v[2].w, v[3].w}};
+    pixel pixels[4] = {{v[0].x, v[1].x, v[2].x, v[3].x},
+                       {v[0].y, v[1].y, v[2].y, v[3].y},
+                       {v[0].z, v[1].z, v[2].z, v[3].z},
+                       {v[0].w, v[1].w, v[2].w, v[3].w}};
     if (!is_tidy && r.effect != EFFECT_NONE) {
         UNROLLED
         for (int32_t i = 0; i < 4; i++)
@@ -111,8 +116,9 @@ template <bool is_tidy> KERNEL void store_half(const recipe &r, const store_targ
         UNROLLED
         for (int32_t i = 0; i < MAX_CHANNELS; i++)
             if (i < c.outputs)
-                store_four<is_tidy>(t.j->to[i] + (uint32_t)at.y * r.pitches[i] + (uint32_t)at.x * bytes,
-                           {bits[i][0], bits[i][1], bits[i][2], bits[i][3]}, bytes, count);
+                store_four<is_tidy>(t.j->to[i] + (uint32_t)at.y * r.pitches[i] +
+                                        (uint32_t)at.x * bytes,
+                                    {bits[i][0], bits[i][1], bits[i][2], bits[i][3]}, bytes, count);
     } else if (c.outputs == 2) {
         store_interleaved<is_tidy, 2>(row, at.x, bits, bytes, count);
     } else if (c.outputs == 3) {

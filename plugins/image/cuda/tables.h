@@ -23,7 +23,7 @@
 // How a row's bytes reach the first product. Weights of zero hide any other channels.
 enum {
     READ_BYTES,     // every byte is a sample
-    READ_PAIRS, // each two bytes are samples of two inputs, as in NV12
+    READ_PAIRS,     // each two bytes are samples of two inputs, as in NV12
     READ_WIDE,      // each two bytes are a sample
     READ_UNFILTERED // there is nothing to resample, and no table
 };
@@ -74,11 +74,11 @@ typedef struct device_input {
     int32_t pixel_bytes;
     int32_t channel_byte; // within a pixel
     int32_t row_bytes;    // nothing past these is needed
-    int32_t input; // the recipe's number for it
+    int32_t input;        // the recipe's number for it
 } __attribute__((aligned(PIECE))) device_input;
 
 typedef struct device_recipe {
-    recipe recipe; // with its matrix divided by `top`, since clamping to 1 is free
+    recipe recipe;        // with its matrix divided by `top`, since clamping to 1 is free
     uint64_t row_of_tile; // a tile's number times this, over 2^40, is its row
     uint32_t tiles_across;
     uint32_t tiles;

@@ -245,12 +245,14 @@ struct Timing {
 // Microseconds a frame, at best, for a tensor of `frames` frames.
 double time_variant(vp_runtime *runtime, const Timing &t, Variant variant, int32_t frames) {
     uint32_t format = vp_format_from_name(t.format);
-    vp_view like = vp_tensor_view(vp_sample_bytes(format) == 1 ? VP_U8 : VP_U16, static_cast<int32_t>(t.shape.size()), t.shape.data());
+    vp_view like = vp_tensor_view(vp_sample_bytes(format) == 1 ? VP_U8 : VP_U16,
+                                  static_cast<int32_t>(t.shape.size()), t.shape.data());
     std::vector<uint8_t> noise(vp_elements(&like) * vp_dtype_bytes(like.dtype));
     Dice(1).fill(noise.data(), noise.data() + noise.size(), UINT64_MAX);
     like.data = noise.data();
     vp_item *made = nullptr;
-    must(vp_item_clone(Batch{{}, {like}}.wrap(runtime, VP_CPU)[0].get(), variant.device, VP_NO_STREAM, &made, &error));
+    must(vp_item_clone(Batch{{}, {like}}.wrap(runtime, VP_CPU)[0].get(), variant.device,
+                       VP_NO_STREAM, &made, &error));
     Item frame = own(made);
     must(vp_item_stack(std::vector(frames, made).data(), frames, VP_NO_STREAM, &made, &error));
     std::vector<Item> in = {own(made)};
