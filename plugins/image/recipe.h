@@ -113,6 +113,8 @@ SHARED int is_copied(const axis *a) {
     return a->filter == FILTER_NEAREST && a->step == 1 && !a->flip && a->start == (int32_t)a->start;
 }
 
+SHARED int is_unfiltered(const source_plane *p) { return is_copied(&p->x) && is_copied(&p->y); }
+
 SHARED int32_t first_sample(const axis *a) { return (int32_t)a->start + a->skip; }
 
 static inline int same_bytes(const void *a, const void *b, size_t size) {

@@ -188,7 +188,7 @@ static bool open_stream(cpu_scratch *scratch, const recipe *r, const job *j, int
                            .wide = r->wide,
                            .lift = r->lift,
                            .ceiling = r->ceiling}};
-    if (is_copied(&p->x) && is_copied(&p->y))
+    if (is_unfiltered(p))
         return true;
     const cached_filter *x = find_filter(&scratch->filters, &p->x, false);
     s->y = find_filter(&scratch->filters, &p->y, true);

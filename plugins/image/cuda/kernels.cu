@@ -3,10 +3,9 @@
 #include "resample.cuh"
 #include "store.cuh"
 
-#ifndef BLOCKS
-#define BLOCKS 4
+#ifndef NB
+#define NB 6
 #endif
-
 KERNEL const uint4 *weights_of(const uint4 *memory, const table_place &place, int32_t tile) {
     return memory + (place.weights + tile * place.pieces + threadIdx.x % 32);
 }
@@ -17,20 +16,11 @@ KERNEL reach pieces_of(const device_input &in, int32_t tile) {
             (x.last * in.pixel_bytes + in.channel_byte) & -PIECE};
 }
 
-template <bool is_tidy> KERNEL void resample_by_read(int32_t read, const source &s, float4 *out) {
-    if (read == READ_BYTES)
-        resample<READ_BYTES, is_tidy>(s, out);
-    else if (read == READ_PAIRS)
-        resample<READ_PAIRS, is_tidy>(s, out);
-    else
-        resample<READ_WIDE, is_tidy>(s, out);
-}
-
-template <bool is_tidy>
+template <int32_t kind>
 KERNEL void make_input(const uint4 *memory, const recipe &r, const device_input &in,
                        const uint8_t *data, int2 tile, int2 corner, float4 *out) {
     if (in.read == READ_UNFILTERED)
-        return read_unfiltered<is_tidy>(r, in, data, corner, out);
+        return read_unfiltered<kind != JOBS_ANY>(r, in, data, corner, out);
     const source s = {data,
                       in.pitch,
                       in.row_bytes,
@@ -40,17 +30,17 @@ KERNEL void make_input(const uint4 *memory, const recipe &r, const device_input 
                       weights_of(memory, in.y, tile.y),
                       WEIGHT_BITS - r.lift,
                       r.ceiling};
-    if (is_tidy || is_tidy_plane(data, in.pitch))
-        resample_by_read<true>(in.read, s, out);
+    if (kind == JOBS_ANY && is_tidy_plane(data, in.pitch))
+        resample<JOBS_TIDY>(in.read, s, out);
     else
-        resample_by_read<false>(in.read, s, out);
+        resample<kind>(in.read, s, out);
 }
 
 // With `is_shared`, the warps of the block make the tile together, an input each.
-template <bool is_tidy>
+template <int32_t kind>
 KERNEL void run_tile(const launch_head &head, const device_recipe &d, const job &j, int2 tile,
                      int32_t warp, bool is_shared) {
-    constexpr int32_t channels = is_tidy ? 3 : MAX_CHANNELS;
+    constexpr int32_t channels = kind == JOBS_ANY ? MAX_CHANNELS : 3;
     __shared__ float4 waiting[channels * INPUT_SLOTS];
     const recipe &r = d.recipe;
     int32_t lane = threadIdx.x % 32;
@@ -59,7 +49,7 @@ KERNEL void run_tile(const launch_head &head, const device_recipe &d, const job 
 #pragma unroll 1
     for (int32_t i = is_shared ? warp : 0; i < d.input_count; i += is_shared ? WARPS : 1) {
         const device_input &in = d.inputs[i];
-        make_input<is_tidy>(static_cast<const uint4 *>(head.memory), r, in, j.from[in.plane], tile,
+        make_input<kind>(static_cast<const uint4 *>(head.memory), r, in, j.from[in.plane], tile,
                             corner, slot + in.input * INPUT_SLOTS);
     }
     if (is_shared) {
@@ -68,25 +58,24 @@ KERNEL void run_tile(const launch_head &head, const device_recipe &d, const job 
             return;
     }
     store_target target = {&j, head.curves, slot, corner};
-    if (is_tidy)
-        store_by_case(&r, &target, channels);
-    else
+    if (kind == JOBS_ANY)
         store_any(r, target);
+    else
+        store_by_case(&r, &target, channels);
     __syncwarp();
 }
 
-template <bool is_tidy>
+template <int32_t kind>
 KERNEL void run_jobs(const launch_head &head, const job *jobs, bool is_shared) {
     // Every warp reads these many times over.
     __shared__ __align__(PIECE) job j;
     __shared__ device_recipe d;
     int64_t which = head.more_jobs ? head.more_jobs[blockIdx.y].recipe : jobs[blockIdx.y].recipe;
     const uint4 *pieces = static_cast<const uint4 *>(head.memory) + which * (sizeof d / PIECE);
-    UNROLLED
-    for (uint32_t i = 0; i < sizeof d / PIECE; i += 32 * WARPS)
-        if (i + threadIdx.x < sizeof d / PIECE)
-            reinterpret_cast<uint4 *>(&d)[i + threadIdx.x] = __ldg(pieces + i + threadIdx.x);
-    if (threadIdx.x == 32 * WARPS - 1)
+    static_assert(sizeof d / PIECE <= THREADS, "a thread copies one piece");
+    if (threadIdx.x < sizeof d / PIECE)
+        reinterpret_cast<uint4 *>(&d)[threadIdx.x] = __ldg(pieces + threadIdx.x);
+    if (threadIdx.x == THREADS - 1)
         j = head.more_jobs ? head.more_jobs[blockIdx.y] : jobs[blockIdx.y];
     __syncthreads();
 
@@ -96,22 +85,27 @@ KERNEL void run_jobs(const launch_head &head, const job *jobs, bool is_shared) {
 #pragma unroll 1
     for (; index < d.tiles; index += gridDim.x * WARPS) {
         uint32_t row = index * d.row_of_tile >> 40;
-        run_tile<is_tidy>(head, d, j, make_int2(index - row * d.tiles_across, row), warp,
+        run_tile<kind>(head, d, j, make_int2(index - row * d.tiles_across, row), warp,
                           is_shared);
     }
 }
 
-extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS)
+// With little to do for each tile, it pays to give up registers for more warps.
+extern "C" __global__ void __launch_bounds__(THREADS, NB) run_near_jobs(const __grid_constant__ many_jobs p) {
+    run_jobs<JOBS_NEAR>(p.head, p.jobs, false);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
     run_tidy_jobs(const __grid_constant__ many_jobs p) {
-    run_jobs<true>(p.head, p.jobs, false);
+    run_jobs<JOBS_TIDY>(p.head, p.jobs, false);
 }
 
-extern "C" __global__ void __launch_bounds__(32 * WARPS, BLOCKS)
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
     run_few_tidy_jobs(const __grid_constant__ few_jobs p) {
-    run_jobs<true>(p.head, p.jobs, p.head.shares_tiles);
+    run_jobs<JOBS_TIDY>(p.head, p.jobs, p.head.shares_tiles);
 }
 
-extern "C" __global__ void __launch_bounds__(32 * WARPS, 16 / WARPS)
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
     run_any_jobs(const __grid_constant__ many_jobs p) {
-    run_jobs<false>(p.head, p.jobs, p.head.shares_tiles);
+    run_jobs<JOBS_ANY>(p.head, p.jobs, p.head.shares_tiles);
 }

@@ -42,18 +42,22 @@ static table_place describe_reach(const axis *a) {
                          .last_at_most = (float)(a->high - 1)};
 }
 
+// No tile's reach has more samples than this.
+static int32_t most_reached(const axis *a) {
+    return (int32_t)fmin(ceil((TILE - 1) * a->step) + most_taps(a) + 1, a->high - a->low);
+}
+
+static int32_t most_chunks(const axis *a, int32_t pixel_bytes) {
+    return divide_up(most_reached(a) * pixel_bytes + PIECE - 1, CHUNK);
+}
+
 // Finds or adds a table; `t` lacks only its place.
 static table_place place_table(layout *all, table t) {
     for (int32_t i = all->count - 1; i >= larger(all->count - TABLES_SEARCHED, 0); i--)
         if (same_bytes(&all->tables[i], &t, offsetof(table, place)))
             return all->tables[i].place;
     const axis *a = &t.axis;
-    double spanned = fmin(ceil((TILE - 1) * a->step) + most_taps(a) + 1, a->high - a->low);
-    int32_t units = (int32_t)spanned * t.stride;
-    if (t.unit_bytes) {
-        int32_t chunks = divide_up(units * t.unit_bytes + PIECE - 1, CHUNK);
-        units = chunks * CHUNK / t.unit_bytes;
-    }
+    int32_t units = t.unit_bytes ? most_chunks(a, t.stride * t.unit_bytes) * CHUNK / t.unit_bytes : most_reached(a);
     int32_t tiles = divide_up(a->count, TILE);
     t.place = describe_reach(a);
     t.place.pieces = divide_up(units, DEPTH) * STEP_PIECES;
@@ -72,7 +76,7 @@ static device_input plan_input(layout *all, const recipe *r, int32_t plane, int3
                        .pixel_bytes = p->channels << r->wide,
                        .channel_byte = channel << r->wide,
                        .row_bytes = p->x.high * p->channels << r->wide};
-    if (is_copied(&p->x) && is_copied(&p->y)) {
+    if (is_unfiltered(p)) {
         in.read = READ_UNFILTERED;
         in.x.first = (float)first_sample(&p->x);
         in.y.first = (float)first_sample(&p->y);
@@ -204,7 +208,6 @@ static vp_status find_prepared(vp_call *call, vp_op *op, cuda_cache *cache, cons
     return prepare(call, op, todo, cache->entries);
 }
 
-// Whether the leaner kernel can do a job: one of aligned rows, with at most three channels.
 static bool is_tidy(const recipe *r, const job *j) {
     uint64_t result_bits = 0;
     for (int32_t i = 0; i < MAX_CHANNELS; i++) {
@@ -216,21 +219,31 @@ static bool is_tidy(const recipe *r, const job *j) {
            r->outputs <= 3 && r->effect == EFFECT_NONE;
 }
 
+static int32_t kind_of(const recipe *r, const job *j) {
+    if (!is_tidy(r, j))
+        return JOBS_ANY;
+    for (const source_plane *p = r->planes; p < r->planes + r->plane_count; p++)
+        if (!is_unfiltered(p) && most_chunks(&p->x, p->channels << r->wide) > 1)
+            return JOBS_TIDY;
+    return JOBS_NEAR;
+}
+
 // Each job gets a row of blocks, which take its tiles in turns.
 static vp_status launch_jobs(vp_call *call, const recipe *recipes, const job *jobs, int64_t count,
                              launch_head head) {
     int64_t total = 0;
     int64_t most = 0;
-    bool all_are_tidy = true;
+    int32_t kind = JOBS_NEAR;
     for (const job *j = jobs; j < jobs + count; j++) {
         const recipe *r = &recipes[j->recipe];
         total += tiles_of(r);
         most = tiles_of(r) > most ? tiles_of(r) : most;
-        all_are_tidy = all_are_tidy && is_tidy(r, j);
+        kind = larger(kind, kind_of(r, j));
     }
     // One large picture among many small ones must not make the grid mostly idle blocks.
     int32_t covered = (int32_t)(most < 4 * total / count ? most : 4 * total / count);
     head.shares_tiles = count <= FEW_JOBS && total < FEW_TILES;
+    const char *const names[] = {"run_near_jobs", "run_tidy_jobs", "run_any_jobs"};
     many_jobs params = {head};
     if (count > MANY_JOBS)
         VP_TRY(vp->upload(call, jobs, count * (int64_t)sizeof(job),
@@ -240,13 +253,14 @@ static vp_status launch_jobs(vp_call *call, const recipe *recipes, const job *jo
     vp_launch launch = {
         .size = sizeof launch,
         .image = image_kernels,
-        .kernel = all_are_tidy ? "run_tidy_jobs" : "run_any_jobs",
+        .kernel = names[kind],
         .grid = {head.shares_tiles ? (uint32_t)most : (uint32_t)divide_up(covered, WARPS),
                  (uint32_t)count},
-        .block = {32 * WARPS},
+        .block = {THREADS},
         .params = &params,
         .params_bytes = sizeof params};
-    if (all_are_tidy && count <= FEW_JOBS) {
+    // Only so little work leaves the launch itself to be waited for.
+    if (kind != JOBS_ANY && count <= FEW_JOBS && total < 4 * FEW_TILES) {
         launch.kernel = "run_few_tidy_jobs";
         launch.params_bytes = sizeof(few_jobs);
     }

@@ -18,12 +18,11 @@ struct source {
 
 // A finished input waits in shared memory, and leaves the registers to the next. A lane has four
 // neighbouring pixels in row lane / 4, and four in the row 8 further down.
-#define HALF_SLOTS (32 * WARPS)
-#define INPUT_SLOTS (2 * HALF_SLOTS)
+#define INPUT_SLOTS (2 * THREADS)
 
 KERNEL void put_input(float4 *slot, const float *v) {
     slot[0] = {v[0], v[1], v[2], v[3]};
-    slot[HALF_SLOTS] = {v[4], v[5], v[6], v[7]};
+    slot[THREADS] = {v[4], v[5], v[6], v[7]};
 }
 
 KERNEL uint4 load_piece(const uint8_t *from) {

@@ -229,10 +229,22 @@ template <int32_t read, int32_t chunks> KERNEL void resample_near(const source &
     sums.finish(out);
 }
 
-template <int32_t read, bool is_tidy> KERNEL void resample(const source &s, float4 *out) {
-    if (is_tidy && s.x.last - s.x.first < CHUNK)
-        return resample_near<read, 1>(s, out);
-    if (is_tidy && s.x.last - s.x.first < 2 * CHUNK)
-        return resample_near<read, 2>(s, out);
-    return resample_far<read, is_tidy>(s, out);
+template <int32_t read, int32_t kind> KERNEL void resample_as(const source &s, float4 *out) {
+    if constexpr (kind == JOBS_ANY)
+        resample_far<read, false>(s, out);
+    else if (kind == JOBS_NEAR || s.x.last - s.x.first < CHUNK)
+        resample_near<read, 1>(s, out);
+    else if (s.x.last - s.x.first < 2 * CHUNK)
+        resample_near<read, 2>(s, out);
+    else
+        resample_far<read, true>(s, out);
+}
+
+template <int32_t kind> KERNEL void resample(int32_t read, const source &s, float4 *out) {
+    if (read == READ_BYTES)
+        resample_as<READ_BYTES, kind>(s, out);
+    else if (read == READ_PAIRS)
+        resample_as<READ_PAIRS, kind>(s, out);
+    else
+        resample_as<READ_WIDE, kind>(s, out);
 }

@@ -91,7 +91,7 @@ KERNEL void store_half(const recipe &r, const store_target &t, store_case c, int
     UNROLLED
     for (int32_t i = 0; i < c.inputs; i++)
         if (i < r.inputs)
-            v[i] = t.inputs[i * INPUT_SLOTS + half * HALF_SLOTS];
+            v[i] = t.inputs[i * INPUT_SLOTS + half * THREADS];
     pixel pixels[4] = {{v[0].x, v[1].x, v[2].x, v[3].x},
                        {v[0].y, v[1].y, v[2].y, v[3].y},
                        {v[0].z, v[1].z, v[2].z, v[3].z},

@@ -13,9 +13,8 @@
 #define PIECE 16       // bytes that a thread loads at once; tables are measured in these too
 #define CHUNK 64       // bytes of a row that a warp loads at once
 #define STEP_PIECES 64 // the weights of one product: each lane's high bytes, then the low ones
-#ifndef WARPS
 #define WARPS 4 // in a block
-#endif
+#define THREADS (32 * WARPS)
 #define BUILD_THREADS 64
 #define FEW_JOBS 4
 #define MANY_JOBS 64
@@ -26,6 +25,13 @@ enum {
     READ_PAIRS,     // each two bytes are samples of two inputs, as in NV12
     READ_WIDE,      // each two bytes are a sample
     READ_UNFILTERED // there is nothing to resample, and no table
+};
+
+// Each of these has a kernel. A batch goes to the first that can do all of its jobs.
+enum {
+    JOBS_NEAR, // tidy, and no tile reaches further across than one chunk
+    JOBS_TIDY, // of aligned rows, with at most three channels and no effect
+    JOBS_ANY
 };
 
 // The samples that a tile may need.
