@@ -5,10 +5,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-// Added to a level before it is rounded down. The excess sends exact halves up whatever the
-// rounding errors of floats.
-#define ROUNDING 0.5005
-
 // How far back a recipe is looked for among those of the call, which keeps planning linear.
 #define RECIPES_SEARCHED 32
 
@@ -58,6 +54,10 @@ static axis make_axis(const settings *s, const span *along, grid from, grid to) 
 static int32_t padding_bits(uint32_t format) {
     return format & VP_FORMAT_HIGH_BITS ? 16 - vp_format_depth(format) : 0;
 }
+
+// Added to a level before it is rounded down. The excess, a few of a float's last bits, sends exact
+// halves up on every device.
+static double rounding(uint32_t format) { return 0.5 + 7e-7 * (1 << vp_format_depth(format)); }
 
 // From what resampling gives to the source's levels.
 static affine inputs_to_levels(uint32_t format) {
@@ -161,7 +161,7 @@ static void plan_bar(planner *p, const settings *s, const form *to, extent corne
         return;
     recipe *r = add_step(p, s, to, 0, 3, corner, size);
     for (int32_t i = 0; i < 3; i++)
-        r->matrix[i][MAX_CHANNELS] = (float)(s->fill[i] / 255 * r->top + ROUNDING);
+        r->matrix[i][MAX_CHANNELS] = (float)(s->fill[i] / 255 * r->top + rounding(to->format));
 }
 
 static void plan_task(planner *p, const settings *s, const task *t) {
@@ -170,7 +170,7 @@ static void plan_task(planner *p, const settings *s, const task *t) {
     affine decode = compose(&to_rgba, &to_levels);
     affine encode = rgba_to_levels(&t->to);
     for (int32_t row = 0; row < MAX_CHANNELS; row++)
-        encode.m[row][MAX_CHANNELS] += ROUNDING;
+        encode.m[row][MAX_CHANNELS] += rounding(t->to.format);
 
     p->step_count = 0;
     if (model_of(t->to.format) == MODEL_YUV) {

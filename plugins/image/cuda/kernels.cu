@@ -50,7 +50,7 @@ KERNEL void run_tile(const launch_head &head, const device_recipe &d, const job 
     for (int32_t i = is_shared ? warp : 0; i < d.input_count; i += is_shared ? WARPS : 1) {
         const device_input &in = d.inputs[i];
         make_input<kind>(static_cast<const uint4 *>(head.memory), r, in, j.from[in.plane], tile,
-                            corner, slot + in.input * INPUT_SLOTS);
+                         corner, slot + in.input * INPUT_SLOTS);
     }
     if (is_shared) {
         __syncthreads();
@@ -85,13 +85,13 @@ KERNEL void run_jobs(const launch_head &head, const job *jobs, bool is_shared) {
 #pragma unroll 1
     for (; index < d.tiles; index += gridDim.x * WARPS) {
         uint32_t row = index * d.row_of_tile >> 40;
-        run_tile<kind>(head, d, j, make_int2(index - row * d.tiles_across, row), warp,
-                          is_shared);
+        run_tile<kind>(head, d, j, make_int2(index - row * d.tiles_across, row), warp, is_shared);
     }
 }
 
 // With little to do for each tile, it pays to give up registers for more warps.
-extern "C" __global__ void __launch_bounds__(THREADS, NB) run_near_jobs(const __grid_constant__ many_jobs p) {
+extern "C" __global__ void __launch_bounds__(THREADS, NB)
+    run_near_jobs(const __grid_constant__ many_jobs p) {
     run_jobs<JOBS_NEAR>(p.head, p.jobs, false);
 }
 

@@ -57,7 +57,8 @@ static table_place place_table(layout *all, table t) {
         if (same_bytes(&all->tables[i], &t, offsetof(table, place)))
             return all->tables[i].place;
     const axis *a = &t.axis;
-    int32_t units = t.unit_bytes ? most_chunks(a, t.stride * t.unit_bytes) * CHUNK / t.unit_bytes : most_reached(a);
+    int32_t units = t.unit_bytes ? most_chunks(a, t.stride * t.unit_bytes) * CHUNK / t.unit_bytes
+                                 : most_reached(a);
     int32_t tiles = divide_up(a->count, TILE);
     t.place = describe_reach(a);
     t.place.pieces = divide_up(units, DEPTH) * STEP_PIECES;

@@ -2,9 +2,6 @@
 #include "load.cuh"
 
 #define METHOD __device__ __forceinline__
-#ifndef SWAP
-#define SWAP 0
-#endif
 
 // How many inputs a way of reading makes at once.
 template <int32_t read> constexpr int32_t inputs_of = read == READ_PAIRS ? 2 : 1;
@@ -165,37 +162,11 @@ template <int32_t read, int32_t chunks> KERNEL void resample_near(const source &
     uint4 pieces[2][chunks][2] = {};
     uint4 weights[chunks][4];
     auto load_rows = [&](int32_t which, int32_t row) {
-#if SWAP
-        if constexpr (chunks == 2) {
-            int32_t lane = threadIdx.x % 32;
-            const uint8_t *column = s.data + (uint32_t)min(s.x.first + lane % 8 * PIECE, s.x.last);
-            UNROLLED
-            for (int32_t n = 0; n < 4; n++)
-                pieces[which][n % 2][n / 2] =
-                    load_piece(column + (uint64_t)(uint32_t)min(
-                                            row + 8 * (n / 2) + lane / 8 * 2 + n % 2, s.y.last) *
-                                            (uint32_t)s.pitch);
-            return;
-        }
-#endif
         UNROLLED
         for (int32_t i = 0; i < chunks; i++)
             load_chunk<true, 2>(s, row, s.x.first + i * CHUNK, pieces[which][i]);
     };
     auto filter_rows = [&](int32_t which, filtered(*out)[2]) {
-#if SWAP
-        if constexpr (chunks == 2) {
-            bool odd = threadIdx.x & 4;
-            UNROLLED
-            for (int32_t n = 0; n < 8; n++) {
-                uint32_t &a = (&pieces[which][0][n / 4].x)[n % 4],
-                         &b = (&pieces[which][1][n / 4].x)[n % 4];
-                uint32_t got = __shfl_xor_sync(~0U, odd ? a : b, 4);
-                a = odd ? got : a;
-                b = odd ? b : got;
-            }
-        }
-#endif
         row_sums<read, 2> across(s);
         UNROLLED
         for (int32_t i = 0; i < chunks; i++)

@@ -13,7 +13,7 @@
 #define PIECE 16       // bytes that a thread loads at once; tables are measured in these too
 #define CHUNK 64       // bytes of a row that a warp loads at once
 #define STEP_PIECES 64 // the weights of one product: each lane's high bytes, then the low ones
-#define WARPS 4 // in a block
+#define WARPS 4        // in a block
 #define THREADS (32 * WARPS)
 #define BUILD_THREADS 64
 #define FEW_JOBS 4

@@ -29,7 +29,7 @@ def test_matrices_ranges_and_depths(device, matrix, span, depth):
     expected = yuv_to_rgb(yuv, matrix, span == "full", depth)
     assert errors(pixels(picture, device), 255 * expected).max() < 0.51
     deep = run("convert", picture, device, format="rgb48le").numpy()
-    assert errors(deep, 65535 * expected).max() < 0.55
+    assert errors(deep, 65535 * expected).max() < 0.6
 
 
 def test_untagged_is_bt601_limited_and_attributes_replace_tags():
