@@ -66,6 +66,12 @@ def clip(name: str, *ffmpeg_arguments: object) -> Path:
     return path
 
 
+def write_y4m(path: Path, frames: int, width: int, height: int) -> None:
+    with path.open("wb") as file:
+        file.write(f"YUV4MPEG2 W{width} H{height} F30000:1001 C420\n".encode())
+        file.write((b"FRAME\n" + os.urandom(width * height * 3 // 2)) * frames)
+
+
 def have_gpu() -> bool:
     return subprocess.run([VP, "doctor", "--require-gpu"], capture_output=True).returncode == 0
 

@@ -7,16 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from _common import BUILD, VP, best_of, machine, run, table
+
+from _common import BUILD, VP, best_of, machine, run, table, write_y4m
 
 FRAMES = 1000
 ROWS = 200_000
-
-
-def write_video(path: Path, frames: int, width: int, height: int) -> None:
-    with path.open("wb") as file:
-        file.write(f"YUV4MPEG2 W{width} H{height} F30000:1001 C420\n".encode())
-        file.write((b"FRAME\n" + os.urandom(width * height * 3 // 2)) * frames)
 
 
 def vp_run(video: Path, *words: object) -> Callable[[], object]:
@@ -26,7 +21,7 @@ def vp_run(video: Path, *words: object) -> Callable[[], object]:
 def arrays(folder: Path) -> list[str]:
     """Items the size of CLIP's tensors. One frame is repeated, so that reading costs nothing."""
     video, out = folder / "large.y4m", folder / "out.npy"
-    write_video(video, 1, 896, 448)
+    write_y4m(video, 1, 896, 448)
     stack = np.ones((FRAMES, 672, 896), np.uint8)
 
     def save() -> None:
@@ -43,7 +38,7 @@ def arrays(folder: Path) -> list[str]:
 
 def rows(folder: Path) -> list[str]:
     video, out = folder / "small.y4m", folder / "out.csv"
-    write_video(video, ROWS, 2, 2)
+    write_y4m(video, ROWS, 2, 2)
     content = [(str(video), index, index * 1001 / 30000) for index in range(ROWS)]
 
     def save() -> None:

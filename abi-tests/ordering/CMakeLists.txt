@@ -46,7 +46,7 @@ set_target_properties(small_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 
 vp_test(ordering_test LIBRARIES vp vp_rig_host LABELS gpu
         SOURCES economy_test.cc failure_test.cc five_failures_test.cc lifetime_test.cc
-                random_calls_test.cc random_pipelines_test.cc replay_test.cc)
+                overlap_test.cc random_calls_test.cc random_pipelines_test.cc replay_test.cc)
 add_dependencies(ordering_test small_host vp_strangers)
 # GoogleTest's header costs more to compile than any one of these files.
 set_target_properties(ordering_test PROPERTIES UNITY_BUILD ON)

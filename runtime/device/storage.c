@@ -29,7 +29,7 @@ vp_status device_copy_rows(device *dev, vp_stream stream, void *to, int64_t to_p
 
 int32_t device_of_memory(const void *memory, int32_t fallback) {
     int ordinal = -1;
-    if (driver_load(NULL) != VP_OK ||
+    if (!memory || driver_load(NULL) != VP_OK || (cu.device_count == 1 && fallback == VP_CUDA(0)) ||
         cu.PointerGetAttribute(&ordinal, CU_POINTER_ORDINAL, memory) != CU_OK || ordinal < 0)
         return fallback;
     return VP_CUDA(ordinal);

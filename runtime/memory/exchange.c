@@ -21,8 +21,8 @@ static vp_status read_device(const DLTensor *t, vp_view *view, vp_error *err) {
                     type);
     if (number < 0 || number >= MAX_DEVICES)
         return fail(err, VP_ERR_USAGE, "the tensor claims to be on GPU %d", number);
-    // Managed memory always says device 0.
-    view->device = type == kDLCUDA ? VP_CUDA(number) : device_of_memory(t->data, VP_CUDA(number));
+    // The number is in the producer's own counting, and always 0 for managed memory.
+    view->device = device_of_memory(t->data, VP_CUDA(number));
     return VP_OK;
 }
 

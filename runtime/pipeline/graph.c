@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MAX_OUTPUTS = 1024 };
+enum { MAX_INPUTS = 1024, MAX_OUTPUTS = 1024 };
 
 vp_status vp_graph_create(vp_runtime *runtime, vp_graph **out, vp_error *err) {
     VP_TRY(runtime_check(runtime, err));
@@ -63,9 +63,14 @@ static vp_status append(vp_graph *graph, vertex v, vp_link *out, vp_error *err) 
 vp_status vp_graph_input(vp_graph *graph, const char *name, vp_link *out, vp_error *err) {
     if (!name || !*name)
         return fail(err, VP_ERR_USAGE, "an input needs a name");
-    for (int32_t i = 0; i < graph->vertices.count; i++)
-        if (graph->vertices.at[i].name && strcmp(graph->vertices.at[i].name, name) == 0)
+    int32_t inputs = 0;
+    for (const vertex *v = graph->vertices.at; v < graph->vertices.at + graph->vertices.count;
+         v++) {
+        if (v->name && strcmp(v->name, name) == 0)
             return fail(err, VP_ERR_USAGE, "two inputs are called '%s'", name);
+        if (v->name && ++inputs == MAX_INPUTS)
+            return fail(err, VP_ERR_USAGE, "a graph can have at most %d inputs", MAX_INPUTS);
+    }
     vertex v = {.name = strdup(name)};
     return v.name ? append(graph, v, out, err) : no_memory(err);
 }

@@ -1,0 +1,2 @@
+add_executable(bench_operators operators_host.c)
+target_link_libraries(bench_operators PRIVATE vp)
