@@ -26,7 +26,7 @@ typedef struct reader {
 } reader;
 
 static void drop_held(reader *r) {
-    while (r->held_count)
+    while (r->held && r->held_count)
         picture_release(r->held[--r->held_count].picture);
 }
 
@@ -92,7 +92,7 @@ static int by_index(const void *index, const void *held) {
 
 // The held frame that is due next, or NULL.
 static frame *next_due(const reader *r) {
-    if (r->held_count == 0)
+    if (!r->held || r->held_count == 0)
         return NULL;
     if (!r->file->order)
         return r->held;

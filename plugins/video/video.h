@@ -69,12 +69,28 @@ void picture_release(const vp_view *picture);
 // For qsort.
 int compare_int64(const void *a, const void *b);
 
-// These fill in `err` and return its code.
-vp_status set_error(vp_error *err, vp_status code, const char *format, ...) VP_PRINTF(3);
-vp_status out_of_memory(vp_error *err);
-vp_status no_longer_wanted(vp_error *err);
-vp_status damaged_at(vp_error *err, double time);
-vp_status too_large(vp_error *err, int width, int height);
+void fill_error(vp_error *err, vp_status code, const char *format, ...) VP_PRINTF(3);
+
+// These fill in `err` and give its code, in plain sight of static analysers.
+#define set_error(err, code, ...) (fill_error(err, code, __VA_ARGS__), (code))
+
+static inline vp_status out_of_memory(vp_error *err) {
+    return set_error(err, VP_ERR_MEMORY, "out of memory");
+}
+
+static inline vp_status no_longer_wanted(vp_error *err) {
+    return set_error(err, VP_ERR_CANCELLED, "cancelled");
+}
+
+static inline vp_status damaged_at(vp_error *err, double time) {
+    return set_error(err, VP_ERR_INPUT, "is damaged or truncated at %.3f s", time);
+}
+
+static inline vp_status too_large(vp_error *err, int width, int height) {
+    return set_error(err, VP_ERR_INPUT,
+                     "has pictures of %dx%d, past the limit of %d pixels, or %d a side", width,
+                     height, MAX_PIXELS, VP_MAX_PICTURE_SIDE);
+}
 
 // Whether an error is one file's own, so that a run could go on without that file.
 static inline bool blames_file(vp_status code) { return code == VP_ERR_INPUT || code == VP_ERR_IO; }

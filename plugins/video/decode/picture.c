@@ -135,7 +135,7 @@ vp_status picture_make(vp_op *op, int32_t device, AVFrame *decoded, const track 
     VP_TRY(vp->open(op, &scope, err));
     vp_status status =
         as_it_is ? wrap(scope, stored, decoded, &made) : copy(scope, device, &stored, turn, &made);
-    if (status != VP_OK)
+    if (status != VP_OK || !made)
         return vp->finish(scope, status, err);
     vp->retain(made->item);
     status = vp->finish(scope, VP_OK, err);

@@ -196,11 +196,31 @@ static bool lost_its_place(const demux *d, int64_t pos) {
     return d->container == MATROSKA && d->source->went_back >= 0 && pos > d->source->went_back;
 }
 
+// A change of parameters is announced once, perhaps on a packet that a jump passes over. So the
+// packet that a jump lands on announces the last one again.
+static int carry_parameters(demux *d, AVPacket *packet) {
+    if (av_packet_get_side_data(packet, AV_PKT_DATA_NEW_EXTRADATA, NULL)) {
+        av_packet_free(&d->last_change);
+        return (d->last_change = av_packet_clone(packet)) ? 0 : AVERROR(ENOMEM);
+    }
+    if (!d->last_change || packet->pos != d->landing)
+        return 0;
+    size_t size;
+    const uint8_t *last = av_packet_get_side_data(d->last_change, AV_PKT_DATA_NEW_EXTRADATA, &size);
+    uint8_t *again = av_packet_new_side_data(packet, AV_PKT_DATA_NEW_EXTRADATA, size);
+    if (!again)
+        return AVERROR(ENOMEM);
+    memcpy(again, last, size);
+    return 0;
+}
+
 static int next_packet(demux *d, AVPacket *packet) {
     int result;
     while ((result = av_read_frame(d->format, packet)) >= 0) {
-        bool early = d->landing && packet->pos < d->landing;
-        if (packet->stream_index == d->stream->index && packet->size && !early)
+        bool ours = packet->stream_index == d->stream->index;
+        if (ours && (result = carry_parameters(d, packet)) < 0)
+            break;
+        if (ours && packet->size && (!d->landing || packet->pos >= d->landing))
             break;
         av_packet_unref(packet);
     }
@@ -306,6 +326,7 @@ void demux_jump(demux *d, landmark to) {
 void demux_close(demux *d) {
     for (int i = 0; i < SEAM_PACKETS; i++)
         av_packet_free(&d->peeked[i]);
+    av_packet_free(&d->last_change);
     avformat_close_input(&d->format);
     avcodec_parameters_free(&d->track.codec);
 }

@@ -27,6 +27,7 @@ typedef struct demux {
     landmark here;                  // as far as the table has been followed
     int64_t first_dts;              // of the first frame in the table that is shown
     int64_t landing;                // after a jump: the position of the packet to go on from
+    AVPacket *last_change;          // the last packet that brought new parameters
     AVPacket *peeked[SEAM_PACKETS]; // read but not yet given; NULL after the last
 } demux;
 

@@ -124,7 +124,7 @@ vp_status walk_decoding(walk *w, vp_error *err) {
     int sound = status == VP_END ? p.count : status == DAMAGED && p.count;
     double lost_from = sound < p.count ? p.places[sound].time : -1;
     vp_status released = release_held(&p, sound, err);
-    if (p.job)
+    if (settings)
         queue_finish(settings->queue, p.job, VP_OK, NULL);
     if (released != VP_OK || w->sampler.done)
         return released;

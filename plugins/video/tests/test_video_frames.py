@@ -152,6 +152,42 @@ def test_a_pause_in_an_avi_file_follows_the_right_frame(tmp_path):
     assert [frame.time for frame in read(path)] == pytest.approx(expected)
 
 
+def payload(data, kind):
+    at = data.rindex(kind)
+    return data[at + 4 : at - 4 + int.from_bytes(data[at - 4 : at])]
+
+
+def with_payload(data, kind, new):
+    """Replaces a box of the sample table, in a file whose one track is described at its end."""
+    at, old = data.rindex(kind) + 4, payload(data, kind)
+    data = bytearray(data[:at] + new + data[at + len(old) :])
+    for box in (b"moov", b"trak", b"mdia", b"minf", b"stbl", kind):
+        at = data.rindex(box) - 4
+        size = int.from_bytes(data[at : at + 4]) + len(new) - len(old)
+        data[at : at + 4] = size.to_bytes(4)
+    return bytes(data)
+
+
+def test_an_mp4_file_with_two_sample_descriptions(tmp_path):
+    """Editors join clips so. The change is announced on one packet, which a seek can pass."""
+    parts = [video("h264_long.mp4"), video("h264_long_wide.mp4")]
+    path, listing = tmp_path / "joined.mp4", tmp_path / "parts.txt"
+    listing.write_text("".join(f"file '{part}'\n" for part in parts))
+    zoo.ffmpeg("-f", "concat", "-safe", 0, "-auto_convert", 0, "-i", listing, "-c", "copy", path)
+    data = path.read_bytes()
+    entries = b"".join(payload(part.read_bytes(), b"stsd")[8:] for part in parts)
+    first = int.from_bytes(payload(data, b"stco")[8:12])
+    second = first + sum(struct.unpack_from(">400I", payload(data, b"stsz"), 12))
+    data = with_payload(data, b"stsd", struct.pack(">2I", 0, 2) + entries)
+    data = with_payload(data, b"stsc", struct.pack(">8I", 0, 2, 1, 400, 1, 2, 200, 2))
+    path.write_bytes(with_payload(data, b"stco", struct.pack(">4I", 0, 2, first, second)))
+
+    expected = truth(parts[0]).md5 + truth(parts[1]).md5
+    assert [frame.md5 for frame in read(path)] == expected
+    for index in range(390, 600, 3):
+        assert [frame.md5 for frame in read(path, indices=[index])] == [expected[index]]
+
+
 def test_wrong_timestamps_do_not_reorder_frames(tmp_path):
     """Muxing a raw stream gives each packet the time of its place in decoding order."""
     path = tmp_path / "muxed.mp4"
@@ -201,7 +237,9 @@ def test_probe_gives_rate_and_rotation():
 @pytest.mark.gpu
 def test_nvdec_decodes_what_it_can_and_the_rest_is_noted(cli):
     usual = "h264.mp4 h264_open.mp4 h264.ts h264.avi h264_resized.h264 h264_interlaced.ts"
-    usual += " hevc_hdr_90.mov hevc.mp4 hevc_open.ts hevc_layers.mp4 hevc_hdr.mp4 vp9.webm vp9_odd.mp4"
+    usual += (
+        " hevc_hdr_90.mov hevc.mp4 hevc_open.ts hevc_layers.mp4 hevc_hdr.mp4 vp9.webm vp9_odd.mp4"
+    )
     usual += " mpeg2.ts mpeg4.mp4 vp8.webm vp9_10.ivf hevc_444_12.mkv h264_cut.mp4"
     run = ["run", "--device", "cuda", "video.read"]
     assert "CPU" not in cli(*run, *map(video, usual.split())).stderr

@@ -69,6 +69,7 @@ ZOO = {
     "h264_no_deblock.mp4": Encode(h264(more=":no-deblock=1"), size="160x150", frames=10),
     "h264_interlaced.ts": Encode(h264(is_open=True, more=":tff=1"), size="160x160"),
     "h264_long.mp4": Encode(h264(is_open=True), size="64x48", frames=400, rate="30000/1001"),
+    "h264_long_wide.mp4": Encode(h264(), size="96x48", frames=200, rate="30000/1001"),
     "h264_long_cut.mp4": Remux("h264_long.mp4", before="-ss 0.7"),
     "h264_long_refresh.mp4": Encode(h264(b=0, more=":intra-refresh=1"), "64x48", 200),
     "h264_long_variable.mp4": Encode(f"{VARIABLE} {h264()}", size="64x48", frames=300),
