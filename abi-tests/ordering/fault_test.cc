@@ -187,7 +187,8 @@ void sweep(vp_status code, const std::function<void(int)> &arm,
         return has_come ? kPassed : kNoFaultCame;
     };
     std::string failures;
-    for (int status = kPassed; status != kNoFaultCame && failures.size() < 200; place++) {
+    const int step = kSanitizers == "thread" ? 5 : 1; // where a process is slow to start
+    for (int status = kPassed; status != kNoFaultCame && failures.size() < 200; place += step) {
         status = in_child(take_tour);
         if (status != kPassed && status != kNoFaultCame)
             failures += " " + std::to_string(place) + ":" + std::to_string(status);

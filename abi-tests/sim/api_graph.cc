@@ -90,7 +90,10 @@ cu_result GraphDestroy(void *graph) {
     return !graph || chains().erase(graph) ? CU_OK : entry.misuse(kInvalidHandle, "dead graph");
 }
 
-cu_result GraphExecDestroy(cu_graph_exec exec) { return GraphDestroy(exec); }
+cu_result GraphExecDestroy(cu_graph_exec exec) {
+    SIM_ENTER(kContext);
+    return chains().erase(exec) ? CU_OK : entry.misuse(kInvalidHandle, "dead graph");
+}
 
 // Each launch and copy takes a millisecond.
 cu_result EventElapsedTime(float *milliseconds, cu_event start, cu_event end) {
