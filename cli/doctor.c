@@ -2,13 +2,16 @@
 #include "cli.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <unistd.h>
 
 static void print_host(vp_runtime *runtime) {
     vp_memory_stats memory = {.size = sizeof memory};
     vp_memory_get(runtime, VP_CPU, &memory);
     printf("vp %s, ABI %d.%d\n\nDevices:\n", vp_version(), VP_ABI_MAJOR, VP_ABI_MINOR);
-    printf("  cpu: %ld cores", sysconf(_SC_NPROCESSORS_ONLN));
+    cpu_set_t usable = {0};
+    sched_getaffinity(0, sizeof usable, &usable);
+    printf("  cpu: %d usable cores", CPU_COUNT(&usable));
 #ifdef __x86_64__
     printf("%s%s", __builtin_cpu_supports("avx2") ? ", AVX2" : "",
            __builtin_cpu_supports("avx512bw") ? ", AVX-512" : "");

@@ -11,16 +11,12 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"run", run_main, "run a pipeline of operators"},
-#ifdef VP_HAVE_score
     {"score", score_main, "score encodings against their reference: PSNR, SSIM and VMAF"},
-#endif
     {"list", list_main, "list the operators"},
     {"inspect", inspect_main, "describe an operator or a plugin"},
     {"doctor", doctor_main, "show versions, devices and plugins, and what is wrong with them"},
-#ifdef VP_HAVE_kit
     {"new", new_main, "start a plugin project"},
     {"check", check_main, "run the conformance suite on a plugin"},
-#endif
     {0},
 };
 

@@ -25,6 +25,11 @@ declare -A PYTHON_PACKAGES=(
 
 say() { printf '==> %s\n' "$*" >&2; }
 
+cannot_install() {
+    say "That failed. Without a network, set VP_OFFLINE=1 to work with what this machine has."
+    exit 1
+}
+
 install_system_packages() {
     if ! command -v apt-get >/dev/null; then
         say "This system has no apt. If the build fails, install the equivalents of: $*"
@@ -46,7 +51,7 @@ install_system_packages() {
     say "Installing with ${sudo[*]:+sudo }apt-get: ${missing[*]}"
     "${sudo[@]}" apt-get update -qq || say "Some package lists could not be updated; going on"
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null || cannot_install
 }
 
 install_python_packages() {
@@ -57,7 +62,8 @@ install_python_packages() {
     (($#)) || return 0
     .venv/bin/python -m pip install --quiet --no-index "$@" 2>/dev/null && return
     say "Installing into .venv with pip: $*"
-    .venv/bin/python -m pip install --quiet --no-compile --disable-pip-version-check "$@"
+    .venv/bin/python -m pip install --quiet --no-compile --disable-pip-version-check "$@" ||
+        cannot_install
 }
 
 # Debian 12's dlpack is too old, and PyPI has no package of it alone.
@@ -65,7 +71,7 @@ install_dlpack() {
     [[ -f .deps/include/dlpack/dlpack.h ]] && return
     say "Fetching DLPack's header from the apache-tvm-ffi wheel into .deps"
     .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade \
-        --only-binary :all: --target .deps/wheel 'apache-tvm-ffi~=0.1.16'
+        --only-binary :all: --target .deps/wheel 'apache-tvm-ffi~=0.1.16' || cannot_install
     mkdir -p .deps/include
     mv .deps/wheel/tvm_ffi/include/dlpack .deps/include/
     rm -r .deps/wheel

@@ -114,7 +114,8 @@ def test_finished_inputs_are_not_read_again(cli, y4m):
 
     broken[0].write_text("would fail if it were read")
     y4m(broken[2], [1])
-    cli(*job("inputs", read=""))
+    done = cli(*[word for word in job("inputs", read="") if word != "--quiet"])
+    assert "an earlier run finished 2 of the files 'out/{name}.npy'" in done.stderr
     assert finished.items() < results().items()
     assert len(results()) == 2 * len(LENGTHS)
 

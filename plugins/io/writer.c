@@ -224,7 +224,8 @@ static vp_status write_item(vp_call *call, writer *w, const vp_view *item) {
 static vp_status load_progress(vp_call *call, writer *w) {
     const char *note;
     w->next.segment = w->resume->first_segment(w->op);
-    for (int64_t i = 0; (note = w->resume->saved(w->op, i, &w->saved.segment)); i++) {
+    int64_t count = 0;
+    for (; (note = w->resume->saved(w->op, count, &w->saved.segment)); count++) {
         char *rest;
         w->saved.row = strtoll(note, &rest, 10);
         int64_t part = strtoll(rest, &rest, 10);
@@ -239,6 +240,9 @@ static vp_status load_progress(vp_call *call, writer *w) {
         if (use_name(w, name) == ENOMEM)
             return written(call, &w->file, ENOMEM);
     }
+    if (count)
+        vp->log(w->op, VP_LOG_NOTE, "an earlier run finished %" PRId64 " of the files '%s'", count,
+                w->pattern);
     return VP_OK;
 }
 
