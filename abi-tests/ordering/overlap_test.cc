@@ -1,6 +1,7 @@
 // What in one pipeline, and in one process, can run side by side.
 #include "fixture.h"
 
+#include <atomic>
 #include <thread>
 
 namespace overlap_test {
@@ -42,6 +43,19 @@ TEST_F(Overlap, AnUploadDoesNotWaitForTheKernelBeforeIt) {
     }
     EXPECT_EQ(read(batches[1][1][0]), source_item(1));
     EXPECT_EQ(gpu::stats().queued, 2); // both kernels, still
+}
+
+TEST_F(Overlap, AGpuGetsWholeBatchesFromThreadsThatTrickle) {
+    std::atomic<int> calls{0};
+    Hook counts([&](const rig_event &event) {
+        calls += event.stage == RIG_RUN && event.row == 0;
+        return VP_OK;
+    });
+    Runtime runtime;
+    // With this many threads, each call on the CPU takes a row or two.
+    Graph graph(runtime, "rig.source count=20 ! rig.host ! rig.mix" + counts.attr());
+    EXPECT_EQ(Pipeline(graph, "cuda", 8, 8).read_all().size(), 20U);
+    EXPECT_EQ(calls, 3);
 }
 
 TEST_F(Overlap, OneRuntimeDrivesAPipelineOnEachGpu) {

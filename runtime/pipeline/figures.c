@@ -2,20 +2,12 @@
 #include "running.h"
 #include "sized.h"
 
-// The first edge that a node lacks an entry on leads to what it is waiting for.
-static node *awaited_by(const node *n) {
-    for (int32_t i = 0; i < n->ins.count; i++)
-        if (n->ins.at[i]->waiting.count == 0)
-            return n->ins.at[i]->from;
-    return NULL;
-}
-
 static bool is_busy(const node *n) { return n->tasks[TASK_RUNNING] + n->tasks[TASK_PENDING] > 0; }
 
 void pipeline_charge_wait(vp_pipeline *p, int64_t waited_ns) {
     // A node that works with nothing queued is keeping up, unless all before it are idle.
     node *busy = NULL;
-    for (node *n = awaited_by(p->sink); n; n = awaited_by(n)) {
+    for (node *n = node_awaited(p->sink); n; n = node_awaited(n)) {
         busy = is_busy(n) ? n : busy;
         if (is_busy(n) && node_rows(n) > 0)
             break;

@@ -152,6 +152,14 @@ static inline bool node_commits(const node *n) {
     return n->ops.count > 0 && n->ops.at[0]->type->schema.commit;
 }
 
+// The producer that a node lacks an entry from, or NULL.
+static inline node *node_awaited(const node *n) {
+    for (int32_t i = 0; i < n->ins.count; i++)
+        if (n->ins.at[i]->waiting.count == 0)
+            return n->ins.at[i]->from;
+    return NULL;
+}
+
 static inline bool pipeline_is_quiet(const vp_pipeline *p) {
     return p->running == 0 && p->pending == 0 && p->ready_count == 0;
 }

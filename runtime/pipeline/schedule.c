@@ -8,9 +8,28 @@ static bool is_full(const edge *e) {
     return to != to->pipeline->sink && e->waiting.bytes + to->rows.bytes >= to->pipeline->backlog;
 }
 
+// A launch for one frame takes nearly as long as one for a batch. So while more is on its way, a
+// node on a GPU waits for the rows that complete the host's batch, which the host waits for anyway.
+static bool awaits_batch(const node *n) {
+    const vp_pipeline *p = n->pipeline;
+    if (n->ins.count == 0 || !n->ops.at[0]->setting.dev || n->is_transfer || node_emits_any(n) ||
+        n->tasks[TASK_AGAIN] > 0 || n->rows.bytes >= p->backlog ||
+        p->starved_workers + p->starved_scopes > 0)
+        return false;
+    int64_t wanted = p->config.batch_size - n->place % p->config.batch_size;
+    if (node_rows(n) >= wanted + n->ops.at[0]->type->schema.window_after)
+        return false;
+    while ((n = node_awaited(n)))
+        if (n->first_task || n->rows.count > 0)
+            return true;
+    return false;
+}
+
 static bool has_room(const node *n) {
     if (n->is_forced)
         return true;
+    if (awaits_batch(n))
+        return false;
     for (int32_t i = 0; i < n->outs.count; i++)
         if (is_full(n->outs.at[i]))
             return false;

@@ -95,6 +95,8 @@ static void count_starved(waiter *self, int32_t change) {
     *(w == &w->node->in_worker ? &p->starved_workers : &p->starved_scopes) += change;
     p->stuck_since = 0;
     if (change > 0) {
+        for (node *n = p->nodes; p->is_started && n < p->sink; n++)
+            node_update(n); // none waits for a fuller batch now
         pipeline_wake(p);
         pthread_cond_broadcast(&p->for_hosts); // only a host thread can fence
     }
