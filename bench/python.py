@@ -112,8 +112,8 @@ def iteration(device: str, repeats: int) -> None:
     ]
     video = DATA / "video/nasa_13013.mp4"
     if video.exists():
-        node = vp.ops.image.preprocess(vp.ops.video.read([video] * 2), preset="clip")
-        words = ["video.read", *[video] * 2, "!", "image.preprocess", "preset=clip"]
+        node = vp.ops.image.preprocess(vp.ops.video.read([video] * 4), preset="clip")
+        words = ["video.read", *[video] * 4, "!", "image.preprocess", "preset=clip"]
         jobs.append(("video to CLIP's input", node, words))
     else:
         missing("iterating over a video", f"there is no {video}")

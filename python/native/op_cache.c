@@ -111,7 +111,7 @@ static int create(operator_object *self, cached_op *entry, const values *read) {
         vp_op_create(runtime, name, read->list, read->count, entry->device, &entry->op, &err);
     if (come_back(thread, status, &err) < 0)
         return -1;
-    // A writer that was kept would add to its file, where one that was not would replace it.
+    // A writer is not kept, so that what a call does to its file never depends on the cache.
     if (self->schema->commit)
         return 0;
     cached_op *oldest = self->cache[CACHED_OPS - 1];
