@@ -67,7 +67,7 @@ def run(number: int, items: Results) -> Results | bytes | None:
 
 
 def wait_for(functions: list[Running]) -> None:
-    """Waits until no other thread is in one of them. Ctrl-C ends this wait, unlike the runtime's."""
+    """Waits until no other thread is in one of them. Unlike the runtime, it heeds Ctrl-C."""
     while any(each.callers - {get_ident()} for each in functions) and not sys.is_finalizing():
         time.sleep(0.001)
 
