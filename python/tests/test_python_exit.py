@@ -35,3 +35,25 @@ def test_exit_does_not_wait_for_a_function_that_never_returns():
         inside.wait()
     """
     run_child(code)
+
+
+def test_exit_lets_a_function_finish_and_starts_no_other():
+    code = """
+        import atexit, threading, time
+        calls = []
+        atexit.register(lambda: time.sleep(0.2) or print(*calls))  # runs after vp's own hook
+        import vp
+        from probe_support import probe
+        inside = threading.Event()
+
+        @vp.operator
+        def slow(x):
+            inside.set()
+            time.sleep(0.3)
+            calls.append(x.props["index"])
+            return x
+
+        pipe = vp.Pipeline(slow(probe.count(10)), device="cpu")
+        inside.wait()
+    """
+    assert run_child(code).stdout == "0\n"
