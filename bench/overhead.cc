@@ -140,6 +140,7 @@ int main(int argc, char **argv) {
     add_chain("chain", "bench.identity", "cpu")->ArgsProduct({{10, 100, 1000}, {1, 32}, {1}});
     add_chain("serial_chain", "bench.serial_identity", "cpu")
         ->ArgsProduct({{10, 100}, {1, 32}, {1}});
+    add_chain("tiny", "bench.add_one", "cpu")->ArgsProduct({{1}, {32}, {1, 2, 4, 8, 16}});
     add_chain("threads", "bench.work", "cpu")->ArgsProduct({{1}, {32}, {1, 2, 4, 8, 16}});
     // After threads have run, since glibc's locks are cheaper in a process that has had only one.
     benchmark::RegisterBenchmark("cpu_call", time_calls, VP_CPU, VP_NO_STREAM);

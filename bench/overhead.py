@@ -73,10 +73,12 @@ def report_cpu(vp: Results) -> None:
         missing("DALI", "nvidia.dali is not installed")
     table(f"CPU time on {machine()}", ["", "ns"], [(name, f"{ns:.0f}") for name, ns in rows])
 
-    one = vp["threads/1/32/1"]["real"]
-    counts = (2, 4, 8, 16)
-    speed_ups = [f"{one / vp[f'threads/1/32/{n}']['real']:.1f}x" for n in counts]
-    table("Throughput against one thread", [f"{n} threads" for n in counts], [speed_ups])
+    counts = (1, 2, 4, 8, 16)
+    scaling = [
+        [label, *(f"{vp[f'{name}/1/32/{n}']['real'] / 32_000:.2f}" for n in counts)]
+        for name, label in (("threads", "an operator of arithmetic"), ("tiny", "one that adds 1"))
+    ]
+    table("Microseconds an item in a pipeline, by threads", ["", *map(str, counts)], scaling)
 
 
 def report_cuda(vp: Results) -> None:

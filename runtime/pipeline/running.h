@@ -64,6 +64,7 @@ struct node {
     device *pins_for;     // an input whose items are bound for that GPU
     recording *recording; // if its launches can be replayed; it then runs one task at a time
     int64_t awaited_ns, peak_backlog;
+    _Atomic int64_t row_ns; // how long a row of its latest task took; 0 before the first
 
     int32_t width;  // entries to a row
     ring rows;      // a marker is a row too
@@ -146,6 +147,13 @@ static inline bool node_emits_any(const node *n) {
 
 static inline bool node_is_concurrent(const node *n) {
     return op_has(n->ops.at[0], VP_OP_CONCURRENT) && !n->recording;
+}
+
+// Whether a batch may be cut into tasks for several threads.
+static inline bool node_shares_rows(const node *n) {
+    const vp_pipeline_config *config = &n->pipeline->config;
+    return config->threads > 1 && config->batch_size > 1 && node_is_concurrent(n) &&
+           (!n->ops.at[0]->setting.dev || n->is_transfer);
 }
 
 static inline bool node_commits(const node *n) {

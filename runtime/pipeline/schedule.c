@@ -1,6 +1,8 @@
 // Which node may start a task, and how large a one.
 #include "running.h"
 
+enum { SHORTEST_TASK_NS = 50000 };
+
 static bool is_full(const edge *e) {
     const node *to = e->to;
     if (e->waiting.count + node_rows(to) >= to->limit)
@@ -132,13 +134,16 @@ void node_update_around(node *n) {
     node_update(n);
 }
 
-// A GPU wants a whole batch in a launch. On the CPU the rows are shared out among the threads.
+// On the CPU the rows are shared out among the threads, but not in pieces that take less time than
+// waking a thread does.
 static int64_t task_size(const node *n) {
     const vp_pipeline *p = n->pipeline;
-    const vp_op *op = n->ops.at[0];
     int64_t rows = p->config.batch_size;
-    if (op_has(op, VP_OP_CONCURRENT) && (!op->setting.dev || n->is_transfer))
-        rows = MIN(rows, (node_rows(n) + p->config.threads - 1) / p->config.threads);
+    if (node_shares_rows(n)) {
+        int64_t share = (node_rows(n) + p->config.threads - 1) / p->config.threads;
+        int64_t row_ns = n->row_ns;
+        rows = MIN(rows, MAX(share, row_ns ? SHORTEST_TASK_NS / row_ns : 1));
+    }
     return rows_with_window(n, rows);
 }
 

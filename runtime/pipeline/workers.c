@@ -19,6 +19,21 @@ static void await_signal(vp_pipeline *p) {
     p->idle--;
 }
 
+// Without the lock. Once it is pending, the task belongs to another thread.
+static task_state run(task *t) {
+    node *n = t->node;
+    int32_t rows = t->call.args.rows;
+    int64_t start = rows > 0 && node_shares_rows(n) ? now_ns() : 0;
+    // Entering once here makes it free for each operator of a chain.
+    bool has_entered = process_enter_plugin();
+    task_state state = task_run(t);
+    if (has_entered)
+        process_leave_plugin();
+    if (start)
+        n->row_ns = state == TASK_DONE ? (now_ns() - start) / rows + 1 : 0;
+    return state;
+}
+
 static void *work(void *argument) {
     vp_pipeline *p = argument;
     thread_mark_as_ours();
@@ -34,11 +49,7 @@ static void *work(void *argument) {
             continue;
         }
         pthread_mutex_unlock(&p->lock);
-        // Entering once here makes it free for each operator of a chain.
-        bool has_entered = process_enter_plugin();
-        task_state state = task_run(t);
-        if (has_entered)
-            process_leave_plugin();
+        task_state state = run(t);
         heap_run_releases(p->heap);
         pthread_mutex_lock(&p->lock);
         if (state != TASK_PENDING) // or else it is no longer this thread's
