@@ -16,7 +16,8 @@ _Thread_local bool on_worker;
 
 static vp_runtime *runtime;
 static vp_runtime_config config = {.size = sizeof config};
-static PyObject *loaded_files; // by load_plugin, for the runtime of a forked child
+// What load_plugin and add_plugin_path were given, for the runtime of a forked child.
+static PyObject *loaded_files, *added_folders;
 
 static _Atomic(chore *) chores;
 static atomic_int inside_gate;
@@ -35,6 +36,8 @@ vp_runtime *get_runtime(void) {
     // A file that has gone since the fork matters only to who names its operators, and is told so.
     for (Py_ssize_t i = 0; i < PyList_Size(loaded_files); i++)
         vp_plugin_load(runtime, PyBytes_AsString(PyList_GetItem(loaded_files, i)), NULL, NULL);
+    for (Py_ssize_t i = 0; i < PyList_Size(added_folders); i++)
+        vp_plugin_path_add(runtime, PyBytes_AsString(PyList_GetItem(added_folders, i)), NULL);
     return runtime;
 }
 
@@ -151,6 +154,18 @@ static PyObject *load_plugin(PyObject *Py_UNUSED(module), PyObject *path) {
     return PyUnicode_FromString(plugin->name);
 }
 
+static PyObject *add_plugin_path(PyObject *Py_UNUSED(module), PyObject *path) {
+    char *folder;
+    if (!get_runtime() || PyBytes_AsStringAndSize(path, &folder, NULL) < 0)
+        return NULL;
+    vp_error err;
+    if (vp_plugin_path_add(runtime, folder, &err) != VP_OK)
+        return raise_error(&err);
+    if (PyList_Append(added_folders, path) < 0)
+        return NULL;
+    Py_RETURN_NONE;
+}
+
 static PyObject *library_file(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     Dl_info library;
     dladdr(vp_version(), &library);
@@ -214,6 +229,7 @@ static PyMethodDef functions[] = {
     {"at_exit", at_exit, METH_NOARGS, NULL},
     {"configure", configure, METH_VARARGS, NULL},
     {"load_plugin", load_plugin, METH_O, NULL},
+    {"add_plugin_path", add_plugin_path, METH_O, NULL},
     {"library_file", library_file, METH_NOARGS, NULL},
     {"memory", memory, METH_O, NULL},
     {"collect", collect, METH_O, NULL},
@@ -225,7 +241,8 @@ static PyMethodDef functions[] = {
 
 int process_init(PyObject *module) {
     loaded_files = PyList_New(0);
-    if (!loaded_files)
+    added_folders = PyList_New(0);
+    if (!loaded_files || !added_folders)
         return -1;
     if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0) {
         PyErr_NoMemory();

@@ -13,7 +13,16 @@ from __future__ import annotations
 
 import atexit
 
-from vp import _function, _native, _nodes, ops
+try:
+    from vp import _native
+except ImportError as error:
+    if "libjansson" not in str(error):
+        raise
+    raise ImportError(
+        "vp needs the system library jansson; on Debian or Ubuntu: apt-get install libjansson4"
+    ) from None
+
+from vp import _function, _nodes, ops
 from vp._errors import (
     CancelledError,
     DeviceError,

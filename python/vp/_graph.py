@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from vp import _native
+from vp import _installed, _native
 from vp._errors import Error, FileError, UsageError
 from vp._nodes import Builder, Node
 
@@ -80,7 +80,8 @@ class Graph:
 
     @classmethod
     def load(cls, path: StrPath) -> Graph:
-        """Reads a saved graph. Load its plugins first."""
+        """Reads a saved graph. Load its plugins first, unless they are installed."""
+        _installed.discover()
         graph = cls.__new__(cls)
         graph._outputs, graph._form, graph._label = {}, None, os.fspath(path)
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from types import ModuleType
 
-from vp import _native
+from vp import _installed, _native
 from vp._errors import NotFoundError, UsageError
 
 TYPE_CHECKING = False
@@ -21,6 +21,7 @@ def clear_caches() -> None:
 
 
 def plugin_names() -> list[str]:
+    _installed.discover()
     # Those without a file stand for Python functions.
     return sorted(plugin["name"] for plugin in _native.plugins(None) if plugin["file"])
 
@@ -28,6 +29,7 @@ def plugin_names() -> list[str]:
 def find_plugin(name: str) -> dict[str, Any]:
     if name.startswith("_"):  # what tools probe a module for
         raise NotFoundError(f"there is no plugin '{name}'")
+    _installed.discover(name)
     try:
         return next(plugin for plugin in _native.plugins(name) if plugin["name"] == name)
     except UsageError as error:
@@ -38,6 +40,7 @@ def find_operator(name: str, file: str | None = None) -> _native.Operator:
     """Finds PLUGIN.NAME, first loading `file` if the plugin is not otherwise known."""
     if name in _operators:
         return _operators[name]
+    _installed.discover(name.partition(".")[0])
     if file and name.partition(".")[0] not in plugin_names():
         from vp._library import load_plugin
 
