@@ -30,14 +30,20 @@ endforeach()
 if(TARGET vp_cli)
     set_target_properties(vp_cli PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
     install(TARGETS vp_cli DESTINATION bin)
+    set(share share)
+    if(SKBUILD) # the environment's own, where the shell looks
+        set(share ${SKBUILD_DATA_DIR}/share)
+    endif()
+    install(FILES completion/vp.bash DESTINATION ${share}/bash-completion/completions RENAME vp)
 endif()
+include(cmake/Deb.cmake)
 
 # The tests build these as a user would; this gives the linters their flags.
 if(VP_TESTS)
     set(examples ${PROJECT_SOURCE_DIR}/examples)
     add_library(sdk_sources OBJECT EXCLUDE_FROM_ALL templates/c/plugin.c templates/cpp/plugin.cc
                 templates/cuda/plugin.c ${examples}/scene_cuts/scenes.c ${examples}/tcc/tiny.c
-                ${examples}/sqlite_loader/records.c)
+                ${examples}/sqlite_loader/records.c ${examples}/wheel/invert.c)
     target_link_libraries(sdk_sources PRIVATE vp_abi)
 endif()
 

@@ -5,7 +5,9 @@
 #   vp::cli             the vp command, for tests to run
 #   vp_embed_kernels()  with the component `kernels`, which looks for nvcc
 # Paths are relative to this file, so it serves a build tree and an install that was moved.
-get_filename_component(VP_PREFIX "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+# Links are resolved first, since /usr/lib is also found as /lib.
+get_filename_component(VP_PREFIX "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
+get_filename_component(VP_PREFIX "${VP_PREFIX}/../../.." ABSOLUTE)
 
 if(NOT TARGET vp::abi)
     add_library(vp::abi INTERFACE IMPORTED)

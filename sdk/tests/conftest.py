@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ def shell(build_dir):
     def run(script, cwd, prefix=build_dir, **variables):
         env = {
             **os.environ,
-            "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
+            "PATH": f"{prefix / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}",
             "PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig"),
             **variables,
         }
@@ -26,6 +27,13 @@ def shell(build_dir):
         return done.stdout
 
     return run
+
+
+@pytest.fixture(scope="session")
+def video(clip):
+    """Two seconds, of 32 frames."""
+    source = "testsrc2=size=176x144:rate=16:duration=2"
+    return clip("manual.mp4", "-f", "lavfi", "-i", source, "-pix_fmt", "yuv420p")
 
 
 @pytest.fixture
