@@ -8,7 +8,7 @@
 static const vp_operator read_operator = {
     .size = sizeof(vp_operator),
     .name = "read",
-    .help = "Decode videos and pictures, file after file, in display order\n"
+    .help = "Decodes videos and pictures, file after file, in display order\n"
             "Only what the sampling needs is decoded. On CUDA it uses every NVDEC engine.",
     .flags = VP_OP_EMITS_ANY | VP_OP_SEGMENTS | VP_OP_RESUMES,
     .devices = VP_ON_CPU | VP_ON_CUDA,
@@ -24,7 +24,7 @@ static const vp_operator read_operator = {
 static const vp_operator decode_operator = {
     .size = sizeof(vp_operator),
     .name = "decode",
-    .help = "Decode videos and pictures that items hold or name\n"
+    .help = "Decodes videos and pictures that items hold or name\n"
             "As video.read. Each frame also has the properties of the item that it came from.",
     .flags = VP_OP_EMITS_ANY | VP_OP_SEGMENTS,
     .devices = VP_ON_CPU | VP_ON_CUDA,
@@ -42,7 +42,7 @@ static const vp_operator decode_operator = {
 static const vp_operator probe_operator = {
     .size = sizeof(vp_operator),
     .name = "probe",
-    .help = "Describe videos without decoding them\n"
+    .help = "Describes videos without decoding them\n"
             "The properties are path, frames, duration, rate, width, height, format, codec, "
             "container, stream and rotation.",
     .flags = VP_OP_EMITS_ANY | VP_OP_SEGMENTS | VP_OP_RESUMES,

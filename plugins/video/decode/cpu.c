@@ -78,7 +78,7 @@ static vp_status open_context(AVCodecContext *context, vp_error *err) {
         return out_of_memory(err);
     if (result < 0)
         return set_error(err, VP_ERR_INPUT, "has %s headers that cannot be used: %s",
-                         context->codec->name, av_err2str(result));
+                         avcodec_get_name(context->codec_id), av_err2str(result));
     return VP_OK;
 }
 
@@ -127,8 +127,11 @@ static bool same_parameters(const AVCodecParameters *a, const AVCodecParameters 
 }
 
 static bool suits(const cpu_decoder *d, const track *t, int threads) {
-    // Other decoders remember the quirks of the encoder that they last met.
+    // Other decoders remember the quirks of the encoder that they last met, and MPEG-4 even guesses
+    // at them from the pictures that it happens to have seen.
     enum AVCodecID codec = t->codec->codec_id;
+    if (codec == AV_CODEC_ID_MPEG4)
+        return false;
     bool forgets = codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC ||
                    codec == AV_CODEC_ID_VP9 || codec == AV_CODEC_ID_AV1;
     return (forgets || d->track.file_serial == t->file_serial) && d->threads == threads &&

@@ -101,13 +101,26 @@ vp_status plan_file(const planner *settings, video_file *file, vp_error *err) {
     return status;
 }
 
+// The frames of a Y4M file are all of one size, so a whole file need not be read to count them.
+static bool place_by_size(walk *w) {
+    const demux *d = &w->demux;
+    int64_t each = w->ahead.packet->size + (int64_t)strlen("FRAME\n");
+    int64_t rest = d->source->size - d->last_end;
+    if (d->container != Y4M || d->source->size < 0 || rest % each != 0)
+        return false;
+    for (int64_t i = 0; i < d->packets + rest / each; i++)
+        timeline_place(&w->timeline, i, 1);
+    return true;
+}
+
 static vp_status survey_source(walk *w, source *s, int stream, survey *out, vp_error *err) {
     VP_TRY(walk_open(w, s, stream, err));
     const demux *d = &w->demux;
     vp_status status =
         picture_of_keyframe(&d->track, w->ahead.packet, &out->picture, &out->turn, err);
     VP_TRY(status == DAMAGED ? damaged_at(err, 0) : status);
-    VP_TRY(walk_through(w, err));
+    if (!place_by_size(w))
+        VP_TRY(walk_through(w, err));
     out->picture = picture_upright(out->picture, out->turn);
     out->frames = w->timeline.frames;
     out->duration = timeline_end(&w->timeline);

@@ -67,14 +67,17 @@ static vp_status fill_window(plan *p, vp_error *err) {
 
 // With decoding times alone, only the decoder knows which of the reordered frames a pause follows.
 static bool has_unplaced_pause(const walk *w) {
+    int64_t shortest = INT64_MAX;
+    int64_t longest = 0;
     for (int i = 1; w->stamps_are_dts && w->demux.track.reorder && i < w->count; i++) {
-        const AVPacket *before = w->window[i - 1].packet;
+        int64_t before = w->window[i - 1].packet->dts;
         int64_t dts = w->window[i].packet->dts;
-        if (dts != AV_NOPTS_VALUE && before->dts != AV_NOPTS_VALUE && before->duration > 0 &&
-            av_sat_sub64(dts, before->dts) / 2 >= before->duration)
-            return true;
+        if (before != AV_NOPTS_VALUE && dts > before) {
+            shortest = FFMIN(shortest, av_sat_sub64(dts, before));
+            longest = FFMAX(longest, av_sat_sub64(dts, before));
+        }
     }
-    return false;
+    return longest / 2 >= shortest;
 }
 
 static vp_status sort_window(plan *p, vp_error *err) {

@@ -120,7 +120,8 @@ vp_status walk_drop(walk *w, int count, vp_error *err) {
 
 place walk_place(walk *w, int64_t stamp, int64_t duration, bool key) {
     int64_t index = w->timeline.frames;
-    double time = timeline_place(&w->timeline, stamp, duration);
+    // AVI gives every frame one tick, however many it lasts, so the last gap is the better guide.
+    double time = timeline_place(&w->timeline, stamp, w->demux.container == AVI ? 0 : duration);
     return (place){index, time, timeline_end(&w->timeline), key};
 }
 

@@ -133,9 +133,16 @@ def huge_jpeg():
     return data[:at] + struct.pack(">HH", 15000, 15000) + data[at + 4 :]
 
 
+def hevc_with_bad_headers():
+    data = bytearray(video("hevc.mp4").read_bytes())
+    data[data.rindex(b"hvcC") + 30] = 0xFF  # the length of the first parameter set
+    return data
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        (hevc_with_bad_headers, "has hevc headers that cannot be used"),
         (lambda: b"", "is empty"),
         (lambda: b"hello, world\n" * 50, "is not a video or a picture"),
         (lambda: video("h264.mp4").read_bytes()[:9000], "damaged or truncated at 0 s"),

@@ -222,6 +222,8 @@ def test_probe_agrees_with_read(name):
     assert (about["width"], about["height"]) == (first.width, first.height)
     assert about["format"] == first.format
     assert 0 < about["duration"] - frames[-1].props["time"] < 0.5
+    if name.endswith((".avi", ".y4m")):
+        assert about["rate"] == pytest.approx(25)
 
 
 def test_probe_gives_rate_and_rotation():

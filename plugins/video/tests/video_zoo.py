@@ -78,6 +78,7 @@ ZOO = {
     "h264.ts": Remux("h264_open.mp4"),
     "h264.h264": Remux("h264_open.mp4"),
     "h264.avi": Encode(h264()),
+    "h264_copied.avi": Remux("h264.mp4", "-bsf:v h264_mp4toannexb"),
     "h264.flv": Remux("h264.mp4"),
     "h264_cut.mp4": Remux("h264.mp4", before="-ss 0.7"),
     "h264_offset.mkv": Remux("h264.mp4", "-output_ts_offset 1000"),
@@ -226,7 +227,7 @@ def ask_ffmpeg(path, stream, out):
     fields = "stream:format=format_name:frame=key_frame,best_effort_timestamp"
     probe = ["ffprobe", "-v", "quiet", "-select_streams", stream, "-of", "json"]
     found = json.loads(tool(*probe, "-show_entries", fields, path))
-    every_frame = ["-fps_mode", "passthrough", "-autoscale", 0, "-f", "framemd5", "-"]
+    every_frame = ["-fps_mode", "passthrough", "-noautoscale", "-f", "framemd5", "-"]
     sums = ffmpeg("-flags", "unaligned", "-i", path, "-map", f"0:{stream}", *every_frame)
     md5 = [line.split()[-1] for line in sums.splitlines() if not line.startswith("#")]
     frames = [(frame["key_frame"], frame.get("best_effort_timestamp")) for frame in found["frames"]]
