@@ -99,8 +99,9 @@ TEST_F(Economy, AThreadThatWaitsForTheDeviceHoldsNobodyUp) {
     fill(x, 0, stream);
     needs_the_device.feed(x, stream);
     std::thread reader([&] { EXPECT_EQ(read(x), source_item(0)); });
-    while (gpu::stats().blocked < 2)
-        std::this_thread::yield();
+    for (int naps = 0; naps < 10000 && gpu::stats().blocked < 2; naps++)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    EXPECT_EQ(gpu::stats().blocked, 2);
 
     Item y = op({op({x}, stream)});
     EXPECT_EQ(Pipeline(Graph(runtime, "rig.source"), "cuda").pull().size(), 4);

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <thread>
+#include <vp_abi/inspect.h>
 
 namespace {
 
@@ -240,6 +241,49 @@ TEST_F(Lifetime, APluginsCopiesUploadsAndSyncsAreOrdered) {
     Pace frozen(SIM_FROZEN);
     Graph graph(runtime, "rig.source count=20 delay=300 ! rig.mix" + round_trip.attr());
     EXPECT_EQ(Pipeline(graph, "cuda").read_all(), source_items(20));
+}
+
+TEST_F(Lifetime, AResumedCallFollowsWhatAScopeDidMeanwhile) {
+    std::thread finisher;
+    auto finish = [](const vp_api *vp, vp_call *call, vp_op *op, const vp_view *out) {
+        vp_call *scope = nullptr;
+        ASSERT_EQ(vp->resume(call), VP_OK);
+        vp->finish(call, VP_PENDING, nullptr); // the first leg is certainly over
+        ASSERT_EQ(vp->open(op, &scope, nullptr), VP_OK);
+        vp->use(scope, out->item, VP_WRITE, nullptr);
+        launch(vp, scope,
+               {static_cast<uint32_t *>(out->data), nullptr, nullptr, kLength, 1, kSlow});
+        vp->finish(scope, VP_OK, nullptr);
+        vp->resume(call);
+        auto *numbers = static_cast<uint32_t *>(out->data);
+        vp->finish(call, launch(vp, call, {numbers, numbers, nullptr, kLength}), nullptr);
+    };
+    Hook pends([&](const rig_event &e) {
+        const vp_view *out = nullptr;
+        if (e.stage != RIG_RUN)
+            return VP_OK;
+        VP_TRY(e.api->output(e.call, 0, 0, e.api->input(e.call, 0, 0), &out));
+        finisher = std::thread(finish, e.api, e.call, e.args->op, out);
+        return VP_PENDING;
+    });
+    Runtime runtime;
+    Pace frozen(SIM_FROZEN);
+    Op op(runtime, "rig.mix" + pends.attr(), kCuda);
+    EXPECT_EQ(read(op({runtime.create(kLength, kCuda)})), mix(source_item(1)));
+    finisher.join();
+}
+
+TEST_F(Lifetime, TracingChangesNoOrder) {
+    Runtime runtime;
+    Stream a, b;
+    Pace frozen(SIM_FROZEN);
+    std::string path = testing::TempDir() + "vp_ordering_" + std::to_string(getpid()) + ".json";
+    MUST(vp_trace_start, path.c_str());
+    Item x = runtime.create(kLength, kCuda);
+    fill(x, 1, a, kSlow);
+    EXPECT_EQ(read(Op(runtime, "rig.mix", kCuda)({x}, b)), mix(source_item(1)));
+    EXPECT_EQ(vp_trace_stop(nullptr), VP_OK);
+    unlink(path.c_str());
 }
 
 TEST_F(Lifetime, AHostsAllocatorGetsMemoryBackOnlyAfterItsLastUse) {

@@ -22,6 +22,11 @@ Numbers through(Numbers numbers, int steps = kSteps) {
     return numbers;
 }
 
+vp_status mix_input_into(const rig_event &e, uint32_t *out, uint32_t salt) {
+    auto *in = static_cast<uint32_t *>(e.api->input(e.call, 0, e.row)->data);
+    return launch(e.api, e.call, {out, in, nullptr, kLength, salt});
+}
+
 using Replay = OnGpu;
 
 TEST_F(Replay, RepeatsUseAGraphAndUpdateOnlyTheEnds) {
@@ -102,19 +107,50 @@ TEST_F(Replay, ASyncCoversLaunchesThatWereHeldBack) {
     Hook hook([&](const rig_event &e) {
         if (e.stage != RIG_RUN)
             return VP_OK;
-        auto *in = static_cast<uint32_t *>(e.api->input(e.call, 0, e.row)->data);
-        rig_work work = {seen.data, in, nullptr, kLength, 4};
-        vp_launch launch = {sizeof launch, 0,          rig_image(sim != nullptr),
-                            RIG_KERNEL,    {1},        {RIG_THREADS},
-                            &work,         sizeof work};
-        VP_TRY(e.api->launch(e.call, &launch));
+        VP_TRY(mix_input_into(e, seen.data, 4));
         VP_TRY(e.api->sync(e.call));
         EXPECT_EQ(Numbers(seen.data, seen.data + kLength), through(source_item(e.index), 5));
         return VP_OK;
     });
     Runtime runtime;
     Graph graph(runtime, "rig.source" + chain(0, 4) + chain(4, 1, hook.attr()) + chain(5, 1));
-    EXPECT_EQ(Pipeline(graph, "cuda").read_all().back(), through(source_item(9), 6));
+    EXPECT_EQ(Pipeline(graph, "cuda", 2, 1).read_all().back(), through(source_item(9), 6));
+}
+
+TEST_F(Replay, ACopyFollowsLaunchesThatWereHeldBack) {
+    Hook copies([](const rig_event &e) {
+        if (e.stage != RIG_RUN)
+            return VP_OK;
+        const vp_view *in = e.api->input(e.call, 0, e.row);
+        const vp_view *out = nullptr;
+        VP_TRY(e.api->output(e.call, 0, e.row, in, &out));
+        VP_TRY(e.api->copy(e.call, out->item, in->item));
+        return VP_MORE;
+    });
+    Runtime runtime;
+    Graph graph(runtime, "rig.source" + chain(0, 3) + " ! rig.mix" + copies.attr() + chain(3, 1));
+    EXPECT_EQ(Pipeline(graph, "cuda", 2, 1).read_all().back(), through(source_item(9), 4));
+}
+
+TEST_F(Replay, AKeptItemPassesFromOneOperatorToTheNext) {
+    Runtime runtime;
+    Item pinned = clone(runtime.make(source_item(0), kCuda), VP_CPU);
+    Hook writes([&](const rig_event &e) {
+        if (e.stage != RIG_RUN)
+            return VP_OK;
+        VP_TRY(e.api->use(e.call, pinned.get(), VP_WRITE, nullptr));
+        return mix_input_into(e, data(pinned), 2);
+    });
+    Hook reads([&](const rig_event &e) {
+        if (e.stage != RIG_RUN)
+            return VP_OK;
+        VP_TRY(e.api->use(e.call, pinned.get(), VP_READ, nullptr));
+        EXPECT_EQ(Numbers(data(pinned), data(pinned) + kLength), through(source_item(e.index), 3));
+        return VP_OK;
+    });
+    Graph graph(runtime, "rig.source" + chain(0, 2) + chain(2, 1, writes.attr()) +
+                             chain(3, 1, reads.attr()));
+    EXPECT_EQ(Pipeline(graph, "cuda", 2, 1).read_all().back(), through(source_item(9), 4));
 }
 
 TEST_F(Replay, AViewWithGapsIsGatheredBehindTheLaunchesThatWereHeldBack) {
@@ -123,7 +159,8 @@ TEST_F(Replay, AViewWithGapsIsGatheredBehindTheLaunchesThatWereHeldBack) {
     Runtime runtime;
     Graph graph(runtime, "rig.source" + chain(0, 3) + " ! rig.view first=15 step=-1 ! rig.mix");
     Numbers last = through(source_item(9), 3);
-    EXPECT_EQ(Pipeline(graph, "cuda").read_all().back(), mix(Numbers(last.rbegin(), last.rend())));
+    EXPECT_EQ(Pipeline(graph, "cuda", 2, 1).read_all().back(),
+              mix(Numbers(last.rbegin(), last.rend())));
 }
 
 // One operator keeps its input, and another thread reads that while the chain goes on.
@@ -148,7 +185,7 @@ TEST_F(Replay, AResultThatAPluginKeepsIsOrdered) {
     Runtime runtime;
     Graph graph(runtime,
                 "rig.source" + chain(0, 2) + chain(2, 1, hook.attr()) + chain(3, 1, reader.attr()));
-    EXPECT_EQ(Pipeline(graph, "cuda").read_all().back(), through(source_item(9), 4));
+    EXPECT_EQ(Pipeline(graph, "cuda", 2, 1).read_all().back(), through(source_item(9), 4));
     EXPECT_TRUE(has_read);
 }
 

@@ -139,6 +139,13 @@ DLManagedTensorVersioned *foreign_tensor(uint32_t *data, int64_t length, int32_t
     return &managed;
 }
 
+vp_status launch(const vp_api *vp, vp_call *call, rig_work work) {
+    const void *image = rig_image(gpu::sim != nullptr);
+    vp_launch kernel = {sizeof kernel, 0,     image,      RIG_KERNEL, {1},
+                        {RIG_THREADS}, &work, sizeof work};
+    return vp->launch(call, &kernel);
+}
+
 Hook::Hook(Function notify) : function(std::move(notify)) {
     hook.notify = [](void *user, const rig_event *event) {
         return static_cast<Hook *>(user)->function(*event);

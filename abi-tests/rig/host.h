@@ -60,6 +60,9 @@ void fill(const Item &item, uint32_t salt, const gpu::Stream &stream, int delay_
 DLManagedTensorVersioned *foreign_tensor(uint32_t *data, int64_t length, int32_t device,
                                          std::function<void()> on_delete);
 
+// Launches the kernel for a plugin's call or scope.
+vp_status launch(const vp_api *vp, vp_call *call, rig_work work);
+
 class Hook {
 public:
     using Function = std::function<vp_status(const rig_event &)>;
