@@ -32,8 +32,8 @@ def arrays(folder: Path) -> list[str]:
     ours = best_of(vp_run(video, f"count={FRAMES}", "!", "io.write_npy", out))
     assert np.load(out, mmap_mode="r").shape == stack.shape
     peer = best_of(save)
-    rates = [f"{stack.nbytes / timing.wall / 1e6:.0f} MB/s" for timing in (ours, peer)]
-    return ["io.write_npy, 602 MB", *rates, f"numpy.save {np.__version__}"]
+    times = [f"{timing.wall:.2f} s, {timing.cpu:.2f} s of CPU" for timing in (ours, peer)]
+    return ["io.write_npy, 602 MB, the whole command", *times, f"numpy.save {np.__version__}"]
 
 
 def rows(folder: Path) -> list[str]:

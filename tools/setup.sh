@@ -9,6 +9,7 @@ declare -A SYSTEM_PACKAGES=(
     [test]="ffmpeg git patch libgtest-dev libgmock-dev libsqlite3-dev clang tcc universal-ctags
             abi-compliance-checker abi-dumper"
     [fuzz]="clang libclang-rt-dev"
+    [package]="dpkg-dev file"
     [lint]="git clang-format clang-tidy shellcheck"
     [bench]="ffmpeg libbenchmark-dev libzimg-dev"
 )
@@ -19,6 +20,7 @@ declare -A PYTHON_PACKAGES=(
     [demo]="numpy pillow"
     [test]="numpy pillow pytest pytest-xdist hypothesis torch torchvision transformers ray[data]"
     [fuzz]=""
+    [package]="build av opencv-python-headless"
     [lint]="numpy pillow ruff~=0.17.8 mypy~=2.5.0"
     [bench]="numpy pillow torch torchvision apache-tvm-ffi"
 )

@@ -43,7 +43,7 @@ def levels(folder):
 
 @functools.cache
 def reference(video):
-    options = "-vsync passthrough -sws_flags bicubic+accurate_rnd+full_chroma_int -pix_fmt rgb24"
+    options = "-fps_mode passthrough -pix_fmt rgb24 -sws_flags bicubic+accurate_rnd+full_chroma_int"
     command = ["ffmpeg", "-nostdin", "-v", "error", "-i", video, *options.split()]
     width = int(224 * WIDTH / HEIGHT)
     left = (width - 224) // 2
