@@ -3,9 +3,6 @@
 #include "resample.cuh"
 #include "store.cuh"
 
-#ifndef NB
-#define NB 6
-#endif
 KERNEL const uint4 *weights_of(const uint4 *memory, const table_place &place, int32_t tile) {
     return memory + (place.weights + tile * place.pieces + threadIdx.x % 32);
 }
@@ -90,7 +87,7 @@ KERNEL void run_jobs(const launch_head &head, const job *jobs, bool is_shared) {
 }
 
 // With little to do for each tile, it pays to give up registers for more warps.
-extern "C" __global__ void __launch_bounds__(THREADS, NB)
+extern "C" __global__ void __launch_bounds__(THREADS, 6)
     run_near_jobs(const __grid_constant__ many_jobs p) {
     run_jobs<JOBS_NEAR>(p.head, p.jobs, false);
 }

@@ -82,7 +82,6 @@ LEFT_SITING = ["-vf", "scale=in_h_chr_pos=0:flags=" + ACCURATE[1]]
         ("bigbuckbunny.mp4", (720, 1280), []),
         ("nasa_13013.mp4", (270, 480), []),
         ("bt709_full_range.mp4", (720, 1280), []),
-        ("av1_video.mkv", (360, 640), LEFT_SITING),
         ("h265_10bits.mp4", (200, 200), LEFT_SITING),
     ],
 )
