@@ -3,6 +3,15 @@
 #include "resample.cuh"
 #include "store.cuh"
 
+// The block's job and recipe, which every warp reads many times over, and its finished inputs.
+static __shared__ __align__(PIECE)
+job j;
+static __shared__ device_recipe d;
+extern __shared__ float4 waiting[];
+
+// Functions that several kernels call are not inlined, which more than halves the time to build.
+#define SUBROUTINE static __device__ __noinline__
+
 KERNEL const uint4 *weights_of(const uint4 *memory, const table_place &place, int32_t tile) {
     return memory + (place.weights + tile * place.pieces + threadIdx.x % 32);
 }
@@ -13,11 +22,20 @@ KERNEL reach pieces_of(const device_input &in, int32_t tile) {
             (x.last * in.pixel_bytes + in.channel_byte) & -PIECE};
 }
 
+// The lane's first pixel.
+KERNEL int2 corner_of(int2 tile) {
+    int32_t lane = threadIdx.x % 32;
+    return {tile.x * TILE + lane % 4 * 4, tile.y * TILE + lane / 4};
+}
+
 template <int32_t kind>
-KERNEL void make_input(const uint4 *memory, const recipe &r, const device_input &in,
-                       const uint8_t *data, int2 tile, int2 corner, float4 *out) {
+SUBROUTINE void make_input(const uint4 *memory, int32_t which, int2 tile, int32_t slot) {
+    const recipe &r = d.recipe;
+    const device_input &in = d.inputs[which];
+    const uint8_t *data = j.from[in.plane];
+    float4 *out = waiting + in.input * INPUT_SLOTS + slot;
     if (in.read == READ_UNFILTERED)
-        return read_unfiltered<kind != JOBS_ANY>(r, in, data, corner, out);
+        return read_unfiltered<kind != JOBS_ANY>(r, in, data, corner_of(tile), out);
     const source s = {data,
                       in.pitch,
                       in.row_bytes,
@@ -27,46 +45,42 @@ KERNEL void make_input(const uint4 *memory, const recipe &r, const device_input 
                       weights_of(memory, in.y, tile.y),
                       WEIGHT_BITS - r.lift,
                       r.ceiling};
-    if (kind == JOBS_ANY && is_tidy_plane(data, in.pitch))
-        resample<JOBS_TIDY>(in.read, s, out);
-    else
-        resample<kind>(in.read, s, out);
+    resample<kind>(in.read, s, out);
+}
+
+SUBROUTINE void store_tidy(int2 tile, int32_t slot) {
+    const store_target target = {&j, nullptr, waiting + slot, corner_of(tile)};
+    store_by_case(&d.recipe, &target, TIDY_CHANNELS);
 }
 
 // With `is_shared`, the warps of the block make the tile together, an input each.
 template <int32_t kind>
-KERNEL void run_tile(const launch_head &head, const device_recipe &d, const job &j, int2 tile,
-                     int32_t warp, bool is_shared) {
-    constexpr int32_t channels = kind == JOBS_ANY ? MAX_CHANNELS : 3;
-    __shared__ float4 waiting[channels * INPUT_SLOTS];
-    const recipe &r = d.recipe;
-    int32_t lane = threadIdx.x % 32;
-    float4 *slot = waiting + (is_shared ? lane : threadIdx.x);
-    int2 corner = {tile.x * TILE + lane % 4 * 4, tile.y * TILE + lane / 4};
+KERNEL void run_tile(const launch_head &head, int2 tile, int32_t warp, bool is_shared) {
+    const uint4 *memory = static_cast<const uint4 *>(head.memory);
+    int32_t slot = is_shared ? threadIdx.x % 32 : threadIdx.x;
 #pragma unroll 1
     for (int32_t i = is_shared ? warp : 0; i < d.input_count; i += is_shared ? WARPS : 1) {
         const device_input &in = d.inputs[i];
-        make_input<kind>(static_cast<const uint4 *>(head.memory), r, in, j.from[in.plane], tile,
-                         corner, slot + in.input * INPUT_SLOTS);
+        if (kind == JOBS_ANY && in.read != READ_UNFILTERED &&
+            is_tidy_plane(j.from[in.plane], in.pitch))
+            make_input<JOBS_TIDY>(memory, i, tile, slot);
+        else
+            make_input<kind>(memory, i, tile, slot);
     }
     if (is_shared) {
         __syncthreads();
         if (warp > 0)
             return;
     }
-    store_target target = {&j, head.curves, slot, corner};
     if (kind == JOBS_ANY)
-        store_any(r, target);
+        store_any(d.recipe, {&j, head.curves, waiting + slot, corner_of(tile)});
     else
-        store_by_case(&r, &target, channels);
+        store_tidy(tile, slot);
     __syncwarp();
 }
 
 template <int32_t kind>
 KERNEL void run_jobs(const launch_head &head, const job *jobs, bool is_shared) {
-    // Every warp reads these many times over.
-    __shared__ __align__(PIECE) job j;
-    __shared__ device_recipe d;
     int64_t which = head.more_jobs ? head.more_jobs[blockIdx.y].recipe : jobs[blockIdx.y].recipe;
     const uint4 *pieces = static_cast<const uint4 *>(head.memory) + which * (sizeof d / PIECE);
     static_assert(sizeof d / PIECE <= THREADS, "a thread copies one piece");
@@ -82,7 +96,7 @@ KERNEL void run_jobs(const launch_head &head, const job *jobs, bool is_shared) {
 #pragma unroll 1
     for (; index < d.tiles; index += gridDim.x * WARPS) {
         uint32_t row = index * d.row_of_tile >> 40;
-        run_tile<kind>(head, d, j, make_int2(index - row * d.tiles_across, row), warp, is_shared);
+        run_tile<kind>(head, make_int2(index - row * d.tiles_across, row), warp, is_shared);
     }
 }
 

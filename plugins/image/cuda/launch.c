@@ -217,7 +217,7 @@ static bool is_tidy(const recipe *r, const job *j) {
             return false;
     }
     return (result_bits & (4 * vp_dtype_bytes(r->dtype) - 1)) == 0 && r->width % 4 == 0 &&
-           r->outputs <= 3 && r->effect == EFFECT_NONE;
+           r->outputs <= TIDY_CHANNELS && r->effect == EFFECT_NONE;
 }
 
 static int32_t kind_of(const recipe *r, const job *j) {
@@ -254,6 +254,7 @@ static vp_status launch_jobs(vp_call *call, const recipe *recipes, const job *jo
     vp_launch launch = {
         .size = sizeof launch,
         .image = image_kernels,
+        .shared_bytes = (kind == JOBS_ANY ? MAX_CHANNELS : TIDY_CHANNELS) * INPUT_SLOTS * PIECE,
         .kernel = names[kind],
         .grid = {head.shares_tiles ? (uint32_t)most : (uint32_t)divide_up(covered, WARPS),
                  (uint32_t)count},

@@ -18,8 +18,6 @@ struct source {
 
 // A finished input waits in shared memory, and leaves the registers to the next. A lane has four
 // neighbouring pixels in row lane / 4, and four in the row 8 further down.
-#define INPUT_SLOTS (2 * THREADS)
-
 KERNEL void put_input(float4 *slot, const float *v) {
     slot[0] = {v[0], v[1], v[2], v[3]};
     slot[THREADS] = {v[4], v[5], v[6], v[7]};

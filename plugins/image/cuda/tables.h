@@ -15,6 +15,8 @@
 #define STEP_PIECES 64 // the weights of one product: each lane's high bytes, then the low ones
 #define WARPS 4        // in a block
 #define THREADS (32 * WARPS)
+#define INPUT_SLOTS (2 * THREADS) // pieces of shared memory for each input
+#define TIDY_CHANNELS 3
 #define BUILD_THREADS 64
 #define FEW_JOBS 4
 #define MANY_JOBS 64
