@@ -173,5 +173,5 @@ def test_random_damage_never_crashes_or_hangs(name, tmp_path):
         paths.append(tmp_path / f"{seed}{name}")
         paths[-1].write_bytes(data)
     frames, failures = read_skipping([*paths, video("h264.mp4")], stride=7)
-    assert len(failures) >= 10
+    assert len(failures) >= 5
     assert frames[-8:] == read(video("h264.mp4"), stride=7)

@@ -9,7 +9,7 @@ from fractions import Fraction
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from video_zoo import NAMES, exact_names, pictures, read, truth, video, vp
+from video_zoo import NAMES, pictures, read, truth, video, vp
 
 # Off every clip's grid of times, so that the rule alone decides. Exact hits have their own tests.
 INSTANTS = st.integers(0, 1000).map(lambda n: (n / 1000) ** 2)
@@ -125,7 +125,9 @@ def test_any_sample_of_any_file(data):
     ],
 )
 def test_samples_on_cuda(rule):
-    names = [name for name in exact_names() if len(truth(video(name)).md5) >= 4]
+    # Of one size and few codecs, since making and resizing decoders is most of the time.
+    names = "h264.mp4 h264_open.mp4 h264.avi h264_cut.mp4 hevc_open.ts hevc_layers.mp4 vp9.webm"
+    names = names.split()
     expected = [frame for name in names for frame in pick(name, **rule)]
     assert read([video(name) for name in names], "cuda", **rule) == expected
 

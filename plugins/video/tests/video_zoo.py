@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import random
+import re
 import subprocess
 from fractions import Fraction
 from pathlib import Path
@@ -168,7 +169,6 @@ def mixture(seed):
 RECIPES = dict(ZOO)
 for seed in range(int(os.environ.get("VP_VIDEO_MIXTURES", "16"))):
     RECIPES.update(mixture(seed))
-NAMES = [name for name in RECIPES if "_whole" not in name]
 
 
 def tool(*words):
@@ -181,15 +181,32 @@ def ffmpeg(*words):
     return tool("ffmpeg", "-y", "-v", "error", *words)
 
 
+@functools.cache
+def ffmpeg_help():
+    return ffmpeg("-h", "full")
+
+
+NAMES = [name for name in RECIPES if "_whole" not in name]
+if "libx264" in ffmpeg_help() and "libxvid" not in ffmpeg_help():  # as in conda-forge's
+    NAMES.remove("mpeg4_packed.avi")
+
+
 def make(recipe, path):
     if isinstance(recipe, Join):
         path.write_bytes(b"".join(video(part).read_bytes() for part in recipe.parts))
     elif isinstance(recipe, Remux):
         source = video(recipe.source)
-        ffmpeg(*recipe.before.split(), "-i", source, "-c", "copy", *recipe.after.split(), path)
+        before = recipe.before.split()
+        angle = re.search(r"rotate=(\d+)", recipe.after)
+        if angle and "-display_rotation" in ffmpeg_help():  # which replaced that tag
+            before += ["-display_rotation", angle[1]]
+        ffmpeg(*before, "-i", source, "-c", "copy", *recipe.after.split(), path)
     else:
         pattern = f"testsrc=s={recipe.size}:r={recipe.rate},trim=end_frame={recipe.frames}"
         pattern += ",scroll=h=0.01,format=yuv420p"
+        # A newer FFmpeg takes these from the frames, not from the options.
+        for tag, value in re.findall(r"-(color_primaries|color_trc) (\S+)", recipe.options):
+            pattern += f",setparams={tag}={value}"
         ffmpeg("-f", "lavfi", "-i", pattern, *recipe.options.split(), "-threads", 1, path)
 
 
