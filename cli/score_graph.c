@@ -19,11 +19,13 @@ typedef struct video {
 
 typedef struct ladder {
     const score_request *request;
+    vp_runtime *runtime;
     vp_graph *graph;
     vp_error *err;
     video videos[1 + MAX_RENDITIONS];
     int64_t frames;
     double fps; // 0 unless frames are paired by time
+    const char *matrix, *range; // that RGB is converted with
     bool has_vmaf;
     vp_value vmaf_attrs[2];
 } ladder;
@@ -56,56 +58,54 @@ static vp_status add(const ladder *l, const char *name, const vp_value *attrs, i
     return vp_graph_add(l->graph, name, pointers, count, from, inputs, out, l->err);
 }
 
-static void read_probe(const vp_item *item, video *v) {
-    v->frames = vp_item_prop(item, "frames")->i;
-    v->rate = vp_item_prop(item, "rate")->f;
-    v->size[0] = vp_item_prop(item, "height")->i;
-    v->size[1] = vp_item_prop(item, "width")->i;
-    v->format = vp_format_from_name(vp_item_prop(item, "format")->s);
-    v->stride = 1;
-}
-
-static vp_status run_probe(ladder *l) {
-    const score_request *request = l->request;
-    vp_value paths = vp_list("path", VP_STRING, request->paths, request->path_count);
+static vp_status pull_first(const ladder *l, vp_graph *graph, const char *source, const char *path,
+                            vp_batch **out) {
+    vp_value attr = vp_list("path", VP_STRING, &path, 1);
     vp_link link;
-    VP_TRY(add(l, "video.probe", &paths, 1, NULL, 0, &link));
-    VP_TRY(vp_graph_output(l->graph, "files", link, l->err));
-
+    VP_TRY(vp_graph_add(graph, source, &(const vp_value *){&attr}, 1, NULL, 0, &link, l->err));
+    VP_TRY(vp_graph_output(graph, "first", link, l->err));
     vp_pipeline_config config = {.size = sizeof config,
                                  .device = "cpu",
                                  .threads = 1,
                                  .batch_size = 1,
-                                 .interrupted = request->interrupted};
+                                 .interrupted = l->request->interrupted};
     vp_pipeline *pipeline;
-    VP_TRY(vp_pipeline_create(l->graph, &config, &pipeline, l->err));
-    vp_status status = VP_OK;
-    for (int32_t i = 0; status == VP_OK && i < request->path_count; i++) {
-        vp_batch *batch = NULL;
-        status = vp_pipeline_pull(pipeline, VP_FOREVER, VP_NO_STREAM, &batch, l->err);
-        if (status == VP_OK)
-            read_probe(vp_batch_items(batch, 0)[0], &l->videos[i]);
-        vp_batch_release(batch);
-    }
+    VP_TRY(vp_pipeline_create(graph, &config, &pipeline, l->err));
+    vp_status status = vp_pipeline_pull(pipeline, VP_FOREVER, VP_NO_STREAM, out, l->err);
     vp_pipeline_destroy(pipeline);
+    return status == VP_END ? score_fail(l->err, VP_ERR_INPUT, "'%s' has no frames", path) : status;
+}
+
+// The first item that a source makes of a file, as a batch to release.
+static vp_status first_item(const ladder *l, const char *source, const char *path, vp_batch **out) {
+    vp_graph *graph;
+    VP_TRY(vp_graph_create(l->runtime, &graph, l->err));
+    vp_status status = pull_first(l, graph, source, path, out);
+    vp_graph_destroy(graph);
     return status;
 }
 
-static vp_status probe(vp_runtime *runtime, ladder *l) {
-    for (int32_t i = 0; i < l->request->path_count; i++) {
-        const char *path = l->videos[i].path = l->request->paths[i];
-        struct stat file = {0};
-        if (strcmp(path, "-") != 0 && stat(path, &file) != 0)
-            return score_fail(l->err, VP_ERR_IO, "cannot open '%s': %s", path, strerror(errno));
-        if (!S_ISREG(file.st_mode))
-            return score_fail(l->err, VP_ERR_USAGE,
-                              "'%s' is a folder or a pipe; name files, whose frames can be counted",
-                              path);
-    }
-    VP_TRY(vp_graph_create(runtime, &l->graph, l->err));
-    vp_status status = run_probe(l);
-    vp_graph_destroy(l->graph);
-    return status;
+static vp_status probe(const ladder *l, const char *path, video *v) {
+    struct stat file = {0};
+    if (strcmp(path, "-") != 0 && stat(path, &file) != 0)
+        return score_fail(l->err, VP_ERR_IO, "cannot open '%s': %s", path, strerror(errno));
+    if (!S_ISREG(file.st_mode))
+        return score_fail(l->err, VP_ERR_USAGE,
+                          "'%s' is a folder or a pipe; name files, whose frames can be counted",
+                          path);
+    vp_batch *batch = NULL;
+    VP_TRY(first_item(l, "video.probe", path, &batch));
+    const vp_item *item = vp_batch_items(batch, 0)[0];
+    *v = (video){
+        .path = path,
+        .frames = vp_item_prop(item, "frames")->i,
+        .rate = vp_item_prop(item, "rate")->f,
+        .size = {vp_item_prop(item, "height")->i, vp_item_prop(item, "width")->i},
+        .format = vp_format_from_name(vp_item_prop(item, "format")->s),
+        .stride = 1,
+    };
+    vp_batch_release(batch);
+    return VP_OK;
 }
 
 // Containers round times, some to a millisecond, which shows in the rate of a short video.
@@ -162,13 +162,13 @@ static vp_status choose_frames(ladder *l) {
 }
 
 // Reads the models before any video, and finds out whether the default one is installed.
-static vp_status check_models(vp_runtime *runtime, ladder *l) {
+static vp_status check_models(ladder *l) {
     const score_request *request = l->request;
     l->vmaf_attrs[0] = vp_bool("transform", request->phone);
     l->vmaf_attrs[1] = vp_list("model", VP_STRING, request->models, request->model_count);
     const vp_value *attrs[] = {&l->vmaf_attrs[0], &l->vmaf_attrs[1]};
     vp_op *op = NULL;
-    vp_status status = vp_op_create(runtime, "quality.vmaf", attrs, request->model_count ? 2 : 1,
+    vp_status status = vp_op_create(l->runtime, "quality.vmaf", attrs, request->model_count ? 2 : 1,
                                     VP_CPU, &op, l->err);
     vp_op_destroy(op);
     l->has_vmaf = status == VP_OK;
@@ -188,6 +188,31 @@ static vp_status add_reader(const ladder *l, const video *v, vp_link *out) {
     return add(l, "video.read", attrs, 3, NULL, 0, out);
 }
 
+static bool is_rgb(const video *v) { return vp_format_layout(v->format) > VP_LAYOUT_NV; }
+
+// RGB has to become the same YUV that the encoder made of it, which the first YUV file's tags name.
+static vp_status choose_colours(ladder *l) {
+    const video *yuv = NULL;
+    bool has_rgb = false;
+    for (const video *v = l->videos; v < l->videos + l->request->path_count; v++) {
+        has_rgb |= is_rgb(v);
+        if (!yuv && !is_rgb(v))
+            yuv = v;
+    }
+    vp_view tags = {0};
+    if (has_rgb && yuv) {
+        vp_batch *batch = NULL;
+        VP_TRY(first_item(l, "video.read", yuv->path, &batch));
+        tags = *vp_item_view(vp_batch_items(batch, 0)[0]);
+        vp_batch_release(batch);
+    }
+    l->matrix = tags.matrix == VP_MATRIX_BT709    ? "bt709"
+                : tags.matrix == VP_MATRIX_BT2020 ? "bt2020"
+                                                  : "bt601";
+    l->range = tags.range == VP_RANGE_FULL ? "full" : "limited";
+    return VP_OK;
+}
+
 // RGB becomes YUV, and a rendition's chroma takes the size of the reference's.
 static vp_status match_format(const ladder *l, video *v, vp_link *link) {
     uint32_t reference = l->videos->format;
@@ -196,14 +221,16 @@ static vp_status match_format(const ladder *l, video *v, vp_link *link) {
     bool has_chroma = vp_plane_count(reference) > 1 && vp_plane_count(v->format) > 1;
     bool differs =
         vp_format_shift_x(v->format) != shift_x || vp_format_shift_y(v->format) != shift_y;
-    if (vp_format_layout(v->format) <= VP_LAYOUT_NV && !(has_chroma && differs))
+    if (!is_rgb(v) && !(has_chroma && differs))
         return VP_OK;
     uint32_t format = VP_FORMAT(VP_LAYOUT_YUV, vp_format_depth(v->format), shift_x, shift_y);
     note(l, "converting '%s' from %s to %s", v->path, vp_format_name(v->format),
          vp_format_name(format));
+    const vp_value attrs[] = {vp_string("format", vp_format_name(format)),
+                              vp_string("to_matrix", l->matrix), vp_string("to_range", l->range)};
+    int32_t count = is_rgb(v) ? 3 : 1;
     v->format = format;
-    vp_value attr = vp_string("format", vp_format_name(format));
-    return add(l, "image.convert", &attr, 1, link, 1, link);
+    return add(l, "image.convert", attrs, count, link, 1, link);
 }
 
 static vp_status match_size(const ladder *l, const video *v, vp_link *link) {
@@ -237,13 +264,14 @@ static vp_status add_rendition(ladder *l, int32_t index, vp_link reference) {
 
 vp_status score_build(vp_runtime *runtime, const score_request *request, vp_graph *graph,
                       int64_t *frames, vp_error *err) {
-    ladder l = {.request = request, .err = err};
-    VP_TRY(check_models(runtime, &l));
-    VP_TRY(probe(runtime, &l));
+    ladder l = {.request = request, .runtime = runtime, .graph = graph, .err = err};
+    VP_TRY(check_models(&l));
+    for (int32_t i = 0; i < request->path_count; i++)
+        VP_TRY(probe(&l, request->paths[i], &l.videos[i]));
+    VP_TRY(choose_colours(&l));
     VP_TRY(choose_frames(&l));
     *frames = l.frames;
 
-    l.graph = graph;
     vp_link reference;
     VP_TRY(add_reader(&l, l.videos, &reference));
     VP_TRY(match_format(&l, l.videos, &reference));

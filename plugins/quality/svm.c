@@ -65,12 +65,15 @@ static const char *read_header(model *m, const char **at, double *vectors) {
 static bool read_vector(const char **at, int32_t features, double *vector) {
     if (!take_number(at, &vector[0]))
         return false;
-    for (double last = 0, index; !at_end_of_line(at); last = index) {
+    for (int last = 0; !at_end_of_line(at);) {
+        double index;
         if (!take_number(at, &index) || **at != ':')
             return false;
         ++*at;
-        if (index <= last || index > features || index != floor(index) ||
-            !take_number(at, &vector[(int)index]))
+        if (index <= last || index > features || index != floor(index) )
+            return false;
+        last = (int)index;
+        if (!take_number(at, &vector[last]))
             return false;
     }
     return true;

@@ -126,11 +126,20 @@ def test_one_frame(folder, device):
     assert "nan" not in (folder / "one.svg").read_text()
 
 
-def test_time_bases_do_not_matter(data_dir, folder):
+@pytest.mark.parametrize("name", ["y.mkv", "y.ts", "y.avi"])
+def test_time_bases_do_not_matter(data_dir, name):
     files = [data_dir / f"quality/bbb_176x144_{side}.mp4" for side in ("ref", "dis")]
-    subprocess.run(["ffmpeg", "-v", "error", "-i", files[1], "-c", "copy", "y.mkv"], check=True)
-    mp4, mkv = vp.score(files[0], [files[1], folder / "y.mkv"])
-    assert mp4.frames == mkv.frames
+    subprocess.run(["ffmpeg", "-v", "error", "-i", files[1], "-c", "copy", name], check=True)
+    mp4, other = vp.score(files[0], [files[1], name])
+    assert mp4.frames == other.frames
+
+
+def test_rgb_is_converted_as_the_encoder_converted_it(clip):
+    source = ["-f", "lavfi", "-i", "smptebars=64x48,format=rgb24", "-frames:v", 2]
+    rgb = clip("quality_rgb.mov", *source, "-c:v", "png")
+    convert = ["-vf", "scale=out_color_matrix=bt709,format=yuv444p", "-colorspace", "bt709"]
+    yuv = clip("quality_bt709.mkv", "-i", rgb, *convert, "-c:v", "ffv1")
+    assert vp.score(rgb, yuv).pooled["psnr_y"]["min"] > 50
 
 
 def test_unequal_lengths_need_common(cli, folder, device):
