@@ -100,7 +100,7 @@ def row(name: object, pair: list[Path], frames: int, device: str, threads: int) 
 
 def one_thread_rows() -> Iterator[list[object]]:
     for video in VIDEOS:
-        frames = 30 * FULL_HD.height**2 // video.height**2
+        frames = 120 * FULL_HD.height**2 // video.height**2
         with make_pair(video, frames) as pair:
             yield row(f"Y4M, {video}", pair, frames, "cpu", 1)
             for level in ("avx2", "none") if video == FULL_HD else ():

@@ -24,7 +24,7 @@ typedef struct ladder {
     vp_error *err;
     video videos[1 + MAX_RENDITIONS];
     int64_t frames;
-    double fps; // 0 unless frames are paired by time
+    double fps;                 // 0 unless frames are paired by time
     const char *matrix, *range; // that RGB is converted with
     bool has_vmaf;
     vp_value vmaf_attrs[2];

@@ -70,7 +70,7 @@ static bool read_vector(const char **at, int32_t features, double *vector) {
         if (!take_number(at, &index) || **at != ':')
             return false;
         ++*at;
-        if (index <= last || index > features || index != floor(index) )
+        if (index <= last || index > features || index != floor(index))
             return false;
         last = (int)index;
         if (!take_number(at, &vector[last]))
