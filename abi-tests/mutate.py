@@ -65,9 +65,6 @@ REMOVALS = {
     "stream_is_capturing": "(...) false",
 }
 
-# Removals that change no outcome, by enclosing function and removed call, with the reason.
-HARMLESS: dict[tuple[str, str], str] = {}
-
 
 @dataclass(frozen=True)
 class Mutant:
@@ -154,16 +151,13 @@ def main() -> int:
         sys.exit("nothing matches")
 
     print("| place | function | removed | noticed by |\n|---|---|---|---|")
-    noticed = survivors = 0
+    noticed = 0
     for mutant in mutants:
-        reason = HARMLESS.get((mutant.function, mutant.call))
         test = try_mutant(mutant)
         noticed += test is not None
-        survivors += test is None and reason is None
-        verdict = test or (f"harmless: {reason}" if reason else "**NOTHING**")
-        print(f"| {mutant} | {verdict} |", flush=True)
-    print(f"\n{noticed} of {len(mutants)} removals were noticed; {survivors} should have been too.")
-    return int(survivors > 0)
+        print(f"| {mutant} | {test or '**NOTHING**'} |", flush=True)
+    print(f"\n{noticed} of {len(mutants)} removals were noticed.")
+    return int(noticed < len(mutants))
 
 
 if __name__ == "__main__":
