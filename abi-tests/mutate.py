@@ -20,9 +20,9 @@ SOURCE = ROOT / "build-mutants" / "source"
 BUILD = ROOT / "build-mutants" / "build"
 # Programs and their filters, the quickest first.
 TESTS = [
-    ("ordering_test", "-FiveFailures.*:Random*:*Cap*"),
+    ("ordering_test", "-FiveFailures.*:Random*:Cap.*"),
     ("ordering_test", "Random*"),
-    ("ordering_test", "FiveFailures.*:Lifetime.*Cap*"),
+    ("ordering_test", "FiveFailures.*:Cap.*"),
     ("fault_test", "*"),
 ]
 # These files serve VP_DEBUG, figures and traces. No result depends on their waits.

@@ -45,8 +45,9 @@ target_link_libraries(small_host PRIVATE vp_abi vp_dlpack vp_sim_header Threads:
 set_target_properties(small_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 vp_test(ordering_test LIBRARIES vp vp_rig_host LABELS gpu
-        SOURCES economy_test.cc failure_test.cc five_failures_test.cc lifetime_test.cc
-                overlap_test.cc random_calls_test.cc random_pipelines_test.cc replay_test.cc)
+        SOURCES cap_test.cc capture_test.cc economy_test.cc failure_test.cc five_failures_test.cc
+                lifetime_test.cc overlap_test.cc random_calls_test.cc random_pipelines_test.cc
+                replay_test.cc)
 add_dependencies(ordering_test small_host vp_strangers)
 # GoogleTest's header costs more to compile than any one of these files.
 set_target_properties(ordering_test PROPERTIES UNITY_BUILD ON)

@@ -5,6 +5,8 @@
 
 #include <gtest/gtest.h>
 
+#include <thread>
+
 using namespace rig;
 using gpu::Memory;
 using gpu::sim;
@@ -71,6 +73,15 @@ inline std::vector<Numbers> source_items(int count) {
     for (int index = 0; index < count; index++)
         items.push_back(source_item(index));
     return items;
+}
+
+// Exports an item to a consumer that queues a slow read of it and lets go at once.
+inline void consume(const Item &item, uint32_t *result, const Stream &stream, int delay_us) {
+    DLManagedTensorVersioned *tensor = nullptr;
+    MUST(vp_dlpack_export, item.get(), stream, &tensor);
+    auto *numbers = static_cast<uint32_t *>(tensor->dl_tensor.data);
+    stream.launch({result, numbers, nullptr, kLength, 0, delay_us});
+    std::thread(tensor->deleter, tensor).join();
 }
 
 inline bool contains(const std::string &text, const std::string &part) {

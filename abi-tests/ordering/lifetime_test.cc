@@ -1,4 +1,4 @@
-// Memory that others own or hold, the cap, captures, and many threads and runtimes.
+// Memory that others own or hold, and many threads and runtimes.
 #include "fixture.h"
 
 #include <atomic>
@@ -9,18 +9,7 @@ namespace {
 
 using Lifetime = OnGpu;
 
-constexpr int kSlow = 3000;           // microseconds
-constexpr int kBigLength = 16 * 1024; // 64 KiB
-constexpr int64_t kCap = 1 << 20;
-
-// Exports an item to a consumer that queues a slow read of it and lets go at once.
-void consume(const Item &item, uint32_t *result, const Stream &stream, int delay_us = kSlow) {
-    DLManagedTensorVersioned *tensor = nullptr;
-    MUST(vp_dlpack_export, item.get(), stream, &tensor);
-    auto *numbers = static_cast<uint32_t *>(tensor->dl_tensor.data);
-    stream.launch({result, numbers, nullptr, kLength, 0, delay_us});
-    std::thread(tensor->deleter, tensor).join();
-}
+constexpr int kSlow = 3000; // microseconds
 
 // Between CuPy and PyTorch this gives a wrong sum almost every time.
 TEST_F(Lifetime, AnExportIsNotReusedUnderItsConsumer) {
@@ -48,7 +37,7 @@ TEST_F(Lifetime, PinnedMemoryIsNotReusedUnderAConsumerOnAnotherGpu) {
     Item second = runtime.make(source_item(2), kCuda);
     runtime.collect(VP_COLLECT_WAIT | VP_COLLECT_TRIM);
     runtime.create(1, VP_CUDA(other));
-    consume(clone(first, VP_CPU), result.data, consumer);
+    consume(clone(first, VP_CPU), result.data, consumer, kSlow);
     runtime.collect(VP_COLLECT_WAIT | VP_COLLECT_TRIM);
     EXPECT_EQ(read(clone(second, VP_CPU)), source_item(2));
     EXPECT_EQ(consumer.download(result.data, kLength), mix(source_item(1)));
@@ -377,159 +366,6 @@ TEST_F(Lifetime, HundredsOfHostStreamsWithWorkPendingStayApart) {
         expected = mix(expected);
     }
     EXPECT_EQ(read(x), expected);
-}
-
-// ---- The cap
-
-TEST_F(Lifetime, AFullPipelineHoldsItsSourceBackUnderTheCap) {
-    Runtime runtime({.host_cap = kCap, .device_cap = kCap});
-    Graph graph(runtime, "rig.source count=100 length=16384 ! rig.mix ! rig.host ! rig.later");
-    for (const char *device : {"cpu", "cuda"}) {
-        std::vector<Numbers> results = Pipeline(graph, device, 4, 2).read_all();
-        ASSERT_EQ(results.size(), 100);
-        EXPECT_TRUE(results[99] == mix(mix(mix(source_item(99, kBigLength)))));
-    }
-    EXPECT_LE(runtime.memory(VP_CPU).peak, kCap);
-    EXPECT_LE(runtime.memory(kCuda).peak, kCap);
-}
-
-TEST_F(Lifetime, ACapThatNothingCanRelieveIsAnErrorThatSaysWhatHoldsTheMemory) {
-    for (const char *device : {"cpu", "cuda"}) {
-        Runtime runtime({.host_cap = kCap, .device_cap = kCap});
-        Pipeline pipeline(Graph(runtime, "rig.source count=100 length=16384 ! rig.mix"), device, 3,
-                          2);
-        std::vector<Items> hoard;
-        Error error = error_of([&] {
-            while (hoard.size() < 100)
-                hoard.push_back(pipeline.pull());
-        });
-        EXPECT_EQ(error.code, VP_ERR_MEMORY) << error.what();
-        EXPECT_PRED2(contains, error.what(), "rig.");
-        EXPECT_PRED2(contains, error.what(), "live items hold");
-        EXPECT_GE(hoard.size(), 4);
-    }
-}
-
-TEST_F(Lifetime, ACapIsRelievedWhenAllFreeMemoryIsInQuarantine) {
-    Memory result(kLength);
-    Stream stream;
-    // Fewer buffers than make a fence worth while.
-    Runtime runtime({.device_cap = 3 * int64_t{kBigLength} * 4});
-    {
-        Pipeline pipeline(Graph(runtime, "rig.source count=50 length=16384"), "cuda", 2, 1);
-        for (int i = 0; i < 50; i++)
-            consume(pipeline.pull(stream).at(0), result.data, stream, 100);
-    }
-    EXPECT_EQ(stream.download(result.data, kLength), mix(source_item(49)));
-    for (int i = 0; i < 10; i++)
-        consume(runtime.create(kBigLength, kCuda), result.data, stream, 100);
-    stream.wait();
-}
-
-TEST_F(Lifetime, ACallAtTheCapFencesQuarantineItself) {
-    Memory result(kLength);
-    Stream stream;
-    Runtime runtime({.device_cap = 3 * int64_t{kBigLength} * 4});
-    Op op(runtime, "rig.mix", kCuda);
-    Item x = runtime.make(source_item(0, kBigLength), kCuda);
-    for (int i = 0; i < 10; i++)
-        consume(op({x}, i % 2 ? vp_stream(stream) : VP_NO_STREAM), result.data, stream, 100);
-    EXPECT_EQ(stream.download(result.data, kLength), mix(mix(source_item(0))));
-}
-
-TEST_F(Lifetime, ACapWithFencesHeldOffIsAnErrorNotADeadlock) {
-    Memory result(kLength);
-    Stream stream;
-    Runtime runtime({.device_cap = 3 * int64_t{kBigLength} * 4});
-    Pipeline pipeline(Graph(runtime, "rig.source count=50 length=16384"), "cuda", 2, 1);
-    vp_memory_hold_fences(1);
-    Error error = error_of([&] {
-        for (int i = 0; i < 50; i++)
-            consume(pipeline.pull(stream).at(0), result.data, stream, 100);
-    });
-    vp_memory_hold_fences(0);
-    EXPECT_EQ(error.code, VP_ERR_MEMORY);
-    EXPECT_PRED2(contains, error.what(), "waits for a fence");
-    stream.wait();
-}
-
-// ---- A host that is capturing a CUDA graph
-
-class Capture {
-public:
-    explicit Capture(const Stream &captured) : stream(captured) {
-        const int global_mode = 0;
-        gpu::check(gpu::host.StreamBeginCapture(stream, global_mode));
-    }
-
-    ~Capture() {
-        void *graph = nullptr;
-        EXPECT_EQ(gpu::host.StreamEndCapture(stream, &graph), CU_OK) << "the capture was broken";
-    }
-
-private:
-    gpu::Context context{0};
-    const Stream &stream;
-};
-
-// Leaves more in quarantine than any call would let lie.
-void fill_quarantine(const Runtime &runtime, const Stream &stream) {
-    DLManagedTensorVersioned *tensors[32] = {};
-    for (auto &tensor : tensors)
-        MUST(vp_dlpack_export, runtime.create(kLength, kCuda).get(), stream, &tensor);
-    for (auto *tensor : tensors)
-        tensor->deleter(tensor);
-}
-
-TEST_F(Lifetime, WorkersPullsAndReleasesLeaveACaptureAlone) {
-    Stream stream;
-    Memory theirs(kLength);
-    Runtime runtime;
-    Pipeline pipeline(Graph(runtime, "x ! rig.mix ! rig.later ! rig.host ! rig.mix"), "cuda");
-    Item x = runtime.make(source_item(0));
-    vp_item *imported = nullptr;
-    MUST(vp_dlpack_import, runtime, foreign_tensor(theirs.data, kLength, kCuda, [] {}), stream,
-         &imported);
-    fill_quarantine(runtime, stream);
-    Items results;
-    {
-        Capture capture(stream);
-        vp_item_release(imported);
-        for (int i = 0; i < 10; i++) {
-            pipeline.feed(x, stream);
-            results = pipeline.pull(stream);
-        }
-    }
-    EXPECT_EQ(runtime.memory(kCuda).fences, 0);
-    EXPECT_EQ(read(results.at(0)), mix(mix(mix(mix(source_item(0))))));
-}
-
-TEST_F(Lifetime, ACapturingStreamIsRefusedAndItsCaptureSurvives) {
-    Stream stream;
-    Runtime runtime;
-    Op mix(runtime, "rig.mix", kCuda);
-    Item x = runtime.make(source_item(0), kCuda);
-    fill_quarantine(runtime, stream);
-    Capture capture(stream);
-    EXPECT_PRED2(contains, error_of([&] { mix({x}, stream); }).what(), "capturing");
-    EXPECT_PRED2(contains, error_of([&] { fill(x, 1, stream); }).what(), "capturing");
-}
-
-TEST_F(Lifetime, HoldingFencesOffLetsAnotherThreadWorkDuringACapture) {
-    Stream captured, other;
-    Runtime runtime;
-    fill_quarantine(runtime, other);
-    vp_memory_hold_fences(1);
-    {
-        Capture capture(captured);
-        std::thread([&] {
-            EXPECT_EQ(Pipeline(Graph(runtime, "rig.source"), "cuda").read_all(), source_items(10));
-            runtime.collect(VP_COLLECT_WAIT | VP_COLLECT_TRIM);
-        }).join();
-    }
-    vp_memory_hold_fences(0);
-    runtime.collect();
-    EXPECT_EQ(runtime.memory(kCuda).quarantined, 0);
 }
 
 } // namespace
