@@ -82,18 +82,15 @@ def matrix(yuv: str, deep_yuv: str) -> Iterator[Case]:
     yield Case("1080p", "rgb24", to_format=yuv)
 
 
-def microseconds(work: Work, frames: int, calls: int = 1, wait: Work = lambda: None) -> float:
-    """The least time a frame, of at least three runs of `calls` calls."""
+def microseconds(work: Work, frames: int, clock: Callable[[], float] = time.thread_time) -> float:
+    """The least time a frame, of at least three runs; by default, this thread's CPU time."""
     work()
-    wait()
     times: list[float] = []
     while len(times) < 3 or sum(times) < 0.02:
-        start = time.perf_counter()
-        for _ in range(calls):
-            work()
-        wait()
-        times.append(time.perf_counter() - start)
-    return min(times) * 1e6 / calls / frames
+        start = clock()
+        work()
+        times.append(clock() - start)
+    return min(times) * 1e6 / frames
 
 
 def figure(value: float) -> str:

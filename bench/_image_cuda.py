@@ -8,6 +8,7 @@ import ctypes.util
 import functools
 import importlib
 import importlib.util
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -28,7 +29,14 @@ def frames_for(case: Case, batch: int) -> torch.Tensor:
 
 
 def time_on_gpu(work: Work, frames: int) -> float:
-    return microseconds(work, frames, calls=20 if frames == 1 else 4, wait=torch.cuda.synchronize)
+    calls = 20 if frames == 1 else 4
+
+    def several() -> None:
+        for _ in range(calls):
+            work()
+        torch.cuda.synchronize()
+
+    return microseconds(several, calls * frames, time.perf_counter)
 
 
 def torch_function(case: Case) -> Callable[[torch.Tensor], torch.Tensor]:
