@@ -213,6 +213,12 @@ static vp_status read_result(const attributes *a, const preset *p, settings *s) 
         if (fabs(s->std[i]) < 1e-30)
             return vp->fail(a->call, VP_ERR_USAGE,
                             "std is zero, and values are divided by it: give 1 for no scaling");
+    for (int32_t i = 0; i < 3; i++)
+        if (fabs(s->mean[i]) > 1)
+            return vp->fail(
+                a->call, VP_ERR_USAGE,
+                "mean is %g, but mean and std apply to values from 0 to 1: divide both by 255",
+                s->mean[i]);
     if (s->dtype == VP_U8 && (find(a, "mean") || find(a, "std")))
         return vp->fail(a->call, VP_ERR_USAGE,
                         "uint8 cannot hold normalised values: leave out mean and std, or choose a "

@@ -97,7 +97,7 @@ static void plan_recipe(layout *all, const recipe *r, device_recipe *out) {
     out->recipe = *r;
     for (int32_t row = 0; row < MAX_CHANNELS; row++)
         for (int32_t column = 0; column <= MAX_CHANNELS; column++)
-            out->recipe.matrix[row][column] /= r->top;
+            out->recipe.matrix[row][column] /= r->top + 1;
     out->tiles = tiles_of(r);
     out->tiles_across = divide_up(r->width, TILE);
     out->row_of_tile = (1ULL << 40) / out->tiles_across + 1;

@@ -23,7 +23,7 @@ KERNEL void finish_channel(const recipe &r, store_case c, int32_t channel, const
         for (int32_t k = 0; k < c.inputs; k++)
             sum += row[k] * inputs[k];
         // Adding 2^23 leaves the whole number in the low bits.
-        float level = __fmaf_rd(__saturatef(sum), r.top, 0x1p23F);
+        float level = fminf(__fmaf_rd(__saturatef(sum), r.top + 1, 0x1p23F), r.top + 0x1p23F);
         float value = (level - 0x1p23F) * r.gain[channel] + r.bias[channel];
         if (c.dtype == VP_U8)
             bits[i] = __float_as_uint(level);

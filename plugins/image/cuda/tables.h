@@ -86,7 +86,9 @@ typedef struct device_input {
 } __attribute__((aligned(PIECE))) device_input;
 
 typedef struct device_recipe {
-    recipe recipe;        // with its matrix divided by `top`, since clamping to 1 is free
+    // Its matrix is divided by top + 1, since clamping to 1 is free. That is a power of two, so
+    // the sums round as the CPU's do.
+    recipe recipe;
     uint64_t row_of_tile; // a tile's number times this, over 2^40, is its row
     uint32_t tiles_across;
     uint32_t tiles;

@@ -18,6 +18,7 @@ from image_helpers import noise, run, vp
         ("preprocess", {"format": "yuyv"}, "unknown format 'yuyv'"),
         ("preprocess", {"preset": "clpi"}, "clip"),
         ("preprocess", {"std": (1, 0, 1)}, "std is zero"),
+        ("preprocess", {"mean": 127.5, "std": 127.5}, "divide both by 255"),
         ("preprocess", {"mean": (1, 2)}, "give 1 or 3"),
         ("preprocess", {"mean": float("nan")}, "mean"),
         ("preprocess", {"mean": 0.5, "dtype": "uint8"}, "leave out mean and std"),
