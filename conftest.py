@@ -107,3 +107,16 @@ def y4m():
         return path
 
     return write
+
+
+@pytest.fixture
+def private_ray(tmp_path):
+    """The environment in which a Ray cluster talks to nothing but this machine's loopback."""
+    # Unless it finds this file, Ray asks the clouds' metadata services where it is running, even
+    # with usage reporting off.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    return {
+        "HOME": str(tmp_path),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps every service on 127.0.0.1
+    }

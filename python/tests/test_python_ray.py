@@ -48,20 +48,13 @@ SCRIPT = """
 
 
 @needs("ray")
-def test_every_frame_arrives_once_though_a_worker_is_killed(short_video, tmp_path):
+def test_every_frame_arrives_once_though_a_worker_is_killed(short_video, private_ray, tmp_path):
     (tmp_path / "more").mkdir()
     for name in ("a", "b", "more/c", "more/d", "more/e"):
         shutil.copy(short_video, tmp_path / f"{name}.mp4")
     (tmp_path / "broken.mp4").write_bytes(b"not a video")
-    # Unless it finds this file, Ray asks the clouds' metadata services where it is running.
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    private = {
-        "HOME": str(tmp_path),
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps every service on 127.0.0.1
-    }
     with tempfile.TemporaryDirectory() as scratch:  # short, as it will hold sockets
         plugin = BUILD / "tests/python/libprobe.so"
-        done = run_child(SCRIPT, tmp_path, plugin, scratch, quiet=False, timeout=300, **private)
+        done = run_child(SCRIPT, tmp_path, plugin, scratch, quiet=False, timeout=300, **private_ray)
     assert "rows 100\n" in done.stdout
     assert "shape (2, 180, 320, 3)\n" in done.stdout

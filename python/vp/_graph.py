@@ -81,13 +81,16 @@ class Graph:
     @classmethod
     def load(cls, path: StrPath) -> Graph:
         """Reads a saved graph. Load its plugins first, unless they are installed."""
-        _installed.discover()
         graph = cls.__new__(cls)
         graph._outputs, graph._form, graph._label = {}, None, os.fspath(path)
         try:
             with open(path, "rb") as file:
                 graph._saved = file.read(MAX_SAVED_BYTES + 1)  # the runtime refuses that many
-            graph._build()
+            try:
+                graph._build()
+            except UsageError:  # perhaps for an operator that came in a wheel
+                _installed.discover()
+                graph._build()
         except Error as error:
             raise type(error)(f"{path}: {error}") from None
         except OSError as error:

@@ -24,7 +24,6 @@ array, buffer = numpy.zeros((448, 448, 3), "u1"), numpy.empty((224, 224, 3), "u1
     # A small cluster, on the loopback address only.
     "scaling.md": """
 import functools, os, ray
-os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 ray.init = functools.partial(
     ray.init, address="local", num_cpus=2, num_gpus=0, object_store_memory=100 << 20,
     _temp_dir=os.environ["SCRATCH"], _node_ip_address="127.0.0.1", include_dashboard=False,
@@ -58,7 +57,7 @@ def lay_out(folder, text, video, clip, build_dir):
     [page for page in PAGES if page.name not in GUIDES and snippets(page)],
     ids=lambda p: p.name,
 )
-def test_the_snippets_run(page, shell, video, clip, build_dir, tmp_path):
+def test_the_snippets_run(page, shell, video, clip, build_dir, private_ray, tmp_path):
     found = snippets(page)
     lay_out(tmp_path, "".join(code for _, code in found), video, clip, build_dir)
     program = ""
@@ -83,7 +82,7 @@ def test_the_snippets_run(page, shell, video, clip, build_dir, tmp_path):
     if program:  # later blocks use the names of earlier ones
         with tempfile.TemporaryDirectory() as scratch:  # short enough for a socket's path
             command = f"python -c {shlex.quote(GIVEN.get(page.name, '') + program)}"
-            shell(command, tmp_path, SCRATCH=scratch)
+            shell(command, tmp_path, SCRATCH=scratch, **private_ray)
 
 
 def prose(page):
