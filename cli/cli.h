@@ -123,6 +123,13 @@ typedef struct cli_file {
     int error;
 } cli_file;
 
+// The file that a word of vp run may name: what follows path= or list=, or else all of it.
+const char *cli_file_in(const char *word);
+
+// Prints an error if the output `path` is a file that one of `inputs` names. Returns an exit
+// status.
+int cli_spare_inputs(const char *path, const char *const *inputs, int count);
+
 // "-" is standard output. Refuses to replace any of `inputs`. `*file` must not move.
 // Like cli_file_commit, it prints any error and returns an exit status.
 int cli_file_open(cli_file *file, const char *path, const char *const *inputs, int input_count);

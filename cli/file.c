@@ -23,23 +23,31 @@ static int report(const cli_file *file, int error) {
     return cli_fail(CLI_FAILED, "cannot write '%s': %s", file->name, strerror(error));
 }
 
-static bool is_an_input(const char *path, const char *const *inputs, int count) {
+const char *cli_file_in(const char *word) {
+    return !strncmp(word, "path=", 5) || !strncmp(word, "list=", 5) ? word + 5 : word;
+}
+
+static bool is_same_file(const char *path, const struct stat *file) {
+    struct stat other;
+    return !stat(path, &other) && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+int cli_spare_inputs(const char *path, const char *const *inputs, int count) {
     struct stat output;
-    struct stat input;
     if (stat(path, &output) || !S_ISREG(output.st_mode))
-        return false;
+        return CLI_OK;
     for (int i = 0; i < count; i++)
-        if (!stat(inputs[i], &input) && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            return true;
-    return false;
+        if (is_same_file(inputs[i], &output) || is_same_file(cli_file_in(inputs[i]), &output))
+            return cli_fail(CLI_USAGE, "'%s' is both an input and an output; choose another name",
+                            path);
+    return CLI_OK;
 }
 
 int cli_file_open(cli_file *file, const char *path, const char *const *inputs, int input_count) {
     *file = (cli_file){.name = path, .out.cancelled = was_interrupted};
-    if (is_an_input(path, inputs, input_count))
-        return cli_fail(CLI_USAGE, "'%s' is both an input and an output; choose another name",
-                        path);
+    int status = cli_spare_inputs(path, inputs, input_count);
+    if (status != CLI_OK)
+        return status;
     int error = outfile_open(&file->out, path);
     if (!error) {
         file->stream = fopencookie(file, "w", (cookie_io_functions_t){.write = write_through});

@@ -26,6 +26,7 @@ def folder(tmp_path, monkeypatch, y4m):
     monkeypatch.chdir(tmp_path)
     y4m("a.y4m", LEVELS)
     Path("out.npy").write_text("earlier")
+    Path("list.txt").write_text("a.y4m\n")
     Path("empty.mp4").touch()
     Path("text.mp4").write_text("This is no video.\n" * 100)
     Path("fake.so").write_text("This is no library.\n" * 100)
@@ -72,6 +73,11 @@ def run(cli, line, **options):
         ("video.read a.y4m ! io.write_raw /dev/full", 1, ["/dev/full", "No space left"]),
         ("video.read a.y4m ! io.write_raw x ! io.write_table /dev/full", 1, ["No space left"]),
         ("video.read a.y4m ! io.write_raw ./a.y4m", 2, ["both an input and an output"]),
+        ("video.read . ! io.write_raw a.y4m", 2, ["both an input and an output"]),
+        ("video.read a.y4m start=99 ! io.write_raw ./a.y4m", 2, ["both an input"]),
+        ("video.read text.mp4 on_error=skip ! io.write_raw path=text.mp4", 2, ["both an input"]),
+        ("video.read list=list.txt ! io.write_table list.txt", 2, ["both an input"]),
+        ("--save list.txt video.read list=list.txt", 2, ["both an input"]),
         ("video.read a.y4m ! io.write_raw ./out.npy", 2, ["two writers"]),
         ("video.read a.y4m ! io.write_raw x rows=2", 2, ["{part}"]),
     ],
