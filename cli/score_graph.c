@@ -15,6 +15,8 @@ typedef struct video {
     int64_t size[2]; // height and width
     uint32_t format;
     int64_t stride;
+    uint32_t matrix;
+    bool full_range;
 } video;
 
 typedef struct ladder {
@@ -60,9 +62,12 @@ static vp_status add(const ladder *l, const char *name, const vp_value *attrs, i
 
 static vp_status pull_first(const ladder *l, vp_graph *graph, const char *source, const char *path,
                             vp_batch **out) {
-    vp_value attr = vp_list("path", VP_STRING, &path, 1);
+    const vp_value paths = vp_list("path", VP_STRING, &path, 1);
+    const vp_value limit = vp_int("limit", 1); // or the reader would decode ahead
+    const vp_value *attrs[] = {&paths, &limit};
+    int32_t count = strcmp(source, "video.read") == 0 ? 2 : 1;
     vp_link link;
-    VP_TRY(vp_graph_add(graph, source, &(const vp_value *){&attr}, 1, NULL, 0, &link, l->err));
+    VP_TRY(vp_graph_add(graph, source, attrs, count, NULL, 0, &link, l->err));
     VP_TRY(vp_graph_output(graph, "first", link, l->err));
     vp_pipeline_config config = {.size = sizeof config,
                                  .device = "cpu",
@@ -190,26 +195,38 @@ static vp_status add_reader(const ladder *l, const video *v, vp_link *out) {
 
 static bool is_rgb(const video *v) { return vp_format_layout(v->format) > VP_LAYOUT_NV; }
 
+static vp_status read_tags(const ladder *l, video *v) {
+    vp_batch *batch = NULL;
+    VP_TRY(first_item(l, "video.read", v->path, &batch));
+    const vp_view *tags = vp_item_view(vp_batch_items(batch, 0)[0]);
+    v->matrix = tags->matrix;
+    v->full_range = tags->range == VP_RANGE_FULL;
+    vp_batch_release(batch);
+    return VP_OK;
+}
+
+static const char *range_of(const video *v) { return v && v->full_range ? "full" : "limited"; }
+
 // RGB has to become the same YUV that the encoder made of it, which the first YUV file's tags name.
+// YUV is compared as it is, since encoders often lose the tags and keep the samples.
 static vp_status choose_colours(ladder *l) {
     const video *yuv = NULL;
-    bool has_rgb = false;
-    for (const video *v = l->videos; v < l->videos + l->request->path_count; v++) {
-        has_rgb |= is_rgb(v);
-        if (!yuv && !is_rgb(v))
-            yuv = v;
+    for (video *v = l->videos; v < l->videos + l->request->path_count; v++) {
+        if (is_rgb(v))
+            continue;
+        VP_TRY(read_tags(l, v));
+        yuv = yuv ? yuv : v;
+        if (v->full_range != yuv->full_range)
+            note(l,
+                 "'%s' is in %s range but '%s' in %s; samples are compared as they are, so if "
+                 "those tags are right the scores are too low: convert one file first",
+                 v->path, range_of(v), yuv->path, range_of(yuv));
     }
-    vp_view tags = {0};
-    if (has_rgb && yuv) {
-        vp_batch *batch = NULL;
-        VP_TRY(first_item(l, "video.read", yuv->path, &batch));
-        tags = *vp_item_view(vp_batch_items(batch, 0)[0]);
-        vp_batch_release(batch);
-    }
-    l->matrix = tags.matrix == VP_MATRIX_BT709    ? "bt709"
-                : tags.matrix == VP_MATRIX_BT2020 ? "bt2020"
-                                                  : "bt601";
-    l->range = tags.range == VP_RANGE_FULL ? "full" : "limited";
+    uint32_t matrix = yuv ? yuv->matrix : 0;
+    l->matrix = matrix == VP_MATRIX_BT709    ? "bt709"
+                : matrix == VP_MATRIX_BT2020 ? "bt2020"
+                                             : "bt601";
+    l->range = range_of(yuv);
     return VP_OK;
 }
 

@@ -78,6 +78,8 @@ def _as_list(paths: _Path | Sequence[_Path] | None) -> list[_Path]:
 
 
 def _strings(texts: Sequence[_Path]) -> c.Array[c.c_char_p]:
+    if not all(isinstance(text, str | os.PathLike) for text in texts):
+        raise _errors.UsageError("name each video and model by a str or a path; data is not taken")
     encoded = [os.fsencode(text) for text in texts]
     if any(b"\0" in text for text in encoded):
         raise _errors.UsageError("a path cannot hold a NUL character")

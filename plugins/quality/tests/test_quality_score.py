@@ -218,3 +218,16 @@ def test_python_writes_what_the_command_does(cli, folder):
         assert (folder / f"a.{suffix}").read_text() == (folder / f"b.{suffix}").read_text()
     with pytest.raises(vp.UsageError, match="named twice"):
         vp.score("x.y4m", "y.y4m", csv="y.y4m")
+
+
+def test_a_difference_in_range_is_reported(folder):
+    write_y4m(folder / "phone.y4m", Y, colour="420mpeg2 XCOLORRANGE=FULL")
+    plain, phone = vp.score("x.y4m", ["y.y4m", "phone.y4m"], model="m.json")
+    assert phone.frames == plain.frames
+    (note,) = phone.notes
+    assert note.startswith("'phone.y4m' is in full range but 'x.y4m' in limited")
+
+
+def test_python_asks_for_paths(folder):
+    with pytest.raises(vp.UsageError, match="a str or a path"):
+        vp.score("x.y4m", (folder / "y.y4m").read_bytes())
