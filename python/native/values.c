@@ -87,7 +87,7 @@ typedef union element {
     const char *s;
 } element;
 
-static int read_list(PyObject *object, PyObject *keep, vp_value *value) {
+static int read_list(PyObject *object, bool is_attr, PyObject *keep, vp_value *value) {
     // A set has no order, and bytes or a dict would give numbers or keys.
     if (PyBytes_Check(object) || PyByteArray_Check(object) || PyDict_Check(object) ||
         PyAnySet_Check(object) || !(PySequence_Check(object) || PyIter_Check(object)))
@@ -107,6 +107,12 @@ static int read_list(PyObject *object, PyObject *keep, vp_value *value) {
         int status = member ? read_scalar(member, keep, &one) : -1;
         if (status != 0)
             return status < 0 ? -1 : wrong_value(value->name, member);
+        if (is_attr && one.type == VP_BOOL) { // a mask would pass for the indices 0 and 1
+            raise_as(VP_ERR_USAGE,
+                     "'%s' cannot list bools; for a mask, give numpy.flatnonzero(mask)",
+                     value->name);
+            return -1;
+        }
         if (i > 0 && (one.type == VP_STRING) != (type == VP_STRING)) {
             raise_as(VP_ERR_USAGE, "'%s' mixes numbers and text", value->name);
             return -1;
@@ -127,7 +133,8 @@ static int read_list(PyObject *object, PyObject *keep, vp_value *value) {
     return 0;
 }
 
-static int read_value(PyObject *name, PyObject *object, PyObject *keep, vp_value *value) {
+static int read_value(PyObject *name, PyObject *object, bool is_attr, PyObject *keep,
+                      vp_value *value) {
     if (!PyUnicode_Check(name)) {
         raise_wrong_type("a name must be a str, not %S", name);
         return -1;
@@ -138,7 +145,7 @@ static int read_value(PyObject *name, PyObject *object, PyObject *keep, vp_value
     value->name = label.s;
     object = plain(object, keep);
     int status = object ? read_scalar(object, keep, value) : -1;
-    return status == 1 ? read_list(object, keep, value) : status;
+    return status == 1 ? read_list(object, is_attr, keep, value) : status;
 }
 
 int values_read(values *attrs, PyObject *dict) {
@@ -155,7 +162,7 @@ int values_read(values *attrs, PyObject *dict) {
             return -1;
         }
         vp_value *value = &attrs->storage[attrs->count];
-        if (read_value(name, object, attrs->keep, value) < 0)
+        if (read_value(name, object, true, attrs->keep, value) < 0)
             return -1;
         attrs->list[attrs->count++] = value;
     }
@@ -177,7 +184,7 @@ int props_set(vp_item *item, PyObject *dict) {
             continue;
         vp_value value;
         vp_error err;
-        status = read_value(name, object, keep, &value);
+        status = read_value(name, object, false, keep, &value);
         if (status == 0 && vp_item_set_prop(item, &value, &err) != VP_OK) {
             raise_error(&err);
             status = -1;

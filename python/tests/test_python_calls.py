@@ -171,6 +171,7 @@ def test_paths_and_file_names_that_are_not_utf8():
         (lambda: probe.scale(X, delay_us=2**70), ["64 bits"]),
         (lambda: probe.echo(X, text="a\0b"), ["NUL"]),
         (lambda: probe.echo(X, texts=["a", 1]), ["mixes numbers and text"]),
+        (lambda: vp.ops.video.read("a.mp4", indices=np.arange(4) > 1), ["'indices'", "mask"]),
         (lambda: probe.echo(X, mode="slow"), ["slow", "exact"]),
         (lambda: probe.split(X, out=X), ["tuple of 2"]),
         (lambda: probe.scale(vp.input("x"), facter=2), ["facter"]),

@@ -362,3 +362,21 @@ def test_a_function_that_blocks_holds_up_neither_ctrl_c_nor_dropping_the_pipelin
             time.sleep(0.01)
     """
     assert run_child(code).stdout == "interrupted\n"
+
+
+def test_leaving_before_a_file_is_complete_is_not_silent(tmp_path, recwarn):
+    path = tmp_path / "out.npy"
+
+    def write(finish):
+        with vp.Pipeline(vp.ops.io.write_npy(vp.input("x"), path=path)) as pipe:
+            pipe.feed("x", full(3))
+            pipe.end()
+            finish(pipe)
+
+    with pytest.warns(RuntimeWarning, match=r"not written to .*out\.npy"):
+        write(next)
+    write(vp.Pipeline.cancel)
+    assert not path.exists()
+    write(list)
+    assert np.load(path).tolist() == [[3] * 4]
+    assert not recwarn

@@ -105,6 +105,8 @@ class Pipeline:
         self._names = _listed(self._run.output_name)
         self._form = graph._form or _form_of_saved(self._names)
         self._label = graph._label
+        self._written = builder.written
+        self._may_lose_files = True  # not at an epoch's end, nor once cancelled or failed
         self._failures: list[dict[str, Any]] = []
         self._last_stats: dict[str, Any] = self._run.stats() or {}
 
@@ -125,6 +127,7 @@ class Pipeline:
         many = isinstance(items, list | tuple | _native.Batch)
         if many and not items:
             return
+        self._may_lose_files = True
         rows: Any = props
         if props is not None:
             count = len(items) if many else 1
@@ -156,6 +159,7 @@ class Pipeline:
 
     def _arrange(self, batches: tuple[_native.Batch, ...] | None) -> Any:
         if batches is None:
+            self._may_lose_files = False
             return None
         if self._form is dict:
             return dict(zip(self._names, batches, strict=True))
@@ -167,6 +171,7 @@ class Pipeline:
                 return _outlast_stall(attempt, error)
             raise error
         except Error as final:
+            self._may_lose_files &= isinstance(final, TimedOutError | StalledError)
             for function in self._functions:
                 for message, cause in list((function.raised or {}).items()):
                     if message in str(final):
@@ -203,6 +208,7 @@ class Pipeline:
 
     def cancel(self) -> None:
         """Stops the work soon. Feeds and pulls, waiting or later, raise CancelledError."""
+        self._may_lose_files = False
         self._run.cancel()
 
     def close(self) -> None:
@@ -217,8 +223,19 @@ class Pipeline:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, error: object, *details: object) -> None:
+        loses_files = self._written and self._may_lose_files and error is None
         self.close()
+        if loses_files:
+            import warnings
+
+            paths = ", ".join(map(repr, self._written))
+            warnings.warn(
+                f"the unfinished epoch was not written to {paths}: iterate to its end, after end() "
+                "if the pipeline is fed, or cancel() to discard it",
+                RuntimeWarning,
+                2,
+            )
 
     def __repr__(self) -> str:
         stats = self._run.stats()
