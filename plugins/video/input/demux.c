@@ -1,9 +1,11 @@
 #include "input/demux.h"
 
 #include "decode/turn.h"
+#include "input/framing.h"
 
 #include <libavutil/avstring.h>
 #include <libavutil/intreadwrite.h>
+#include <libavutil/opt.h>
 
 // Formats that hold their own data. Playlists and the like, which name other files, are not here.
 static const char CONTAINERS[] =
@@ -181,15 +183,21 @@ static bool ends_early(const demux *d) {
     if (d->container == MOV) {
         int count = avformat_index_get_entries_count(d->stream);
         const AVIndexEntry *last = avformat_index_get_entry(d->stream, count - 1);
-        return last && last->pos + last->size > size;
+        if (last && last->pos + last->size > size)
+            return true;
     }
     if (d->container == AVI) {
         uint32_t declared = AV_RL32(d->source->head + 4);
         return declared != UINT32_MAX && size >= 0 && declared > size;
     }
-    if (d->container == MPEGTS)
-        return size % 188 && size % 192 && size % 204 && (size - d->first_pos) % 188;
-    return d->container == Y4M && d->last_end != size;
+    if (d->container == MPEGTS) {
+        int64_t unit = 0;
+        av_opt_get_int(d->format->priv_data, "ts_packetsize", 0, &unit);
+        return unit > 0 && size % unit && (size - d->first_pos) % unit;
+    }
+    if (d->container == Y4M)
+        return d->last_end != size;
+    return framing_is_cut(d->source, d->format->iformat->name, d->last_pos, d->last_end);
 }
 
 static bool lost_its_place(const demux *d, int64_t pos) {
@@ -269,7 +277,10 @@ vp_status demux_read(demux *d, AVPacket *packet, vp_error *err) {
         return DAMAGED;
     if (!d->packets++)
         d->first_pos = packet->pos;
-    d->last_end = packet->pos + packet->size;
+    if (packet->pos >= 0) {
+        d->last_pos = packet->pos;
+        d->last_end = packet->pos + packet->size;
+    }
     d->landing = 0;
     return VP_OK;
 }

@@ -23,7 +23,8 @@ typedef struct demux {
     enum { OTHER, MOV, MATROSKA, MPEGTS, AVI, Y4M, PHOTO, PICTURES } container;
     int64_t packets;                // read so far
     int64_t first_pos;              // of the first of them
-    int64_t last_end;               // the position just past the last
+    int64_t last_pos;               // of the last that has a position
+    int64_t last_end;               // the position just past that one
     landmark here;                  // as far as the table has been followed
     int64_t first_dts;              // of the first frame in the table that is shown
     int64_t landing;                // after a jump: the position of the packet to go on from

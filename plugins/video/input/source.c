@@ -52,6 +52,10 @@ static ssize_t read_at(source *s, uint8_t *to, int64_t bytes, int64_t position) 
     return bytes;
 }
 
+bool source_peek(source *s, int64_t position, uint8_t *to, int bytes) {
+    return position >= s->window_end - s->window_fill && read_at(s, to, bytes, position) > 0;
+}
+
 static int on_read(void *opaque, uint8_t *to, int bytes) {
     source *s = opaque;
     if (file_unwanted(s->file))

@@ -26,6 +26,9 @@ vp_status source_open(source *s, const video_file *file, bool rewinds, vp_error 
 // Makes a new `io` at the first byte.
 vp_status source_rewind(source *s, vp_error *err);
 
+// Reads up to `bytes` without moving `io`. False at the end, and where a pipe has gone on too far.
+bool source_peek(source *s, int64_t position, uint8_t *to, int bytes);
+
 // The error behind a failed read, or VP_OK if the data is to blame.
 vp_status source_failure(const source *s, vp_error *err);
 

@@ -51,6 +51,54 @@ def test_truncation_at_any_byte_of_an_mp4_file(tmp_path):
         assert (frames, len(failures)) == (good[: len(frames)], 1), size
 
 
+WITH_SOUND = {
+    "sound.flv": "-c:v flv1 -c:a pcm_s16le -ar 11025",
+    "sound.wmv": "-c:v wmv2 -c:a wmav2",
+    "sound.mxf": "-c:v mpeg2video -c:a pcm_s16le -ar 48000",
+    "sound.ogv": "-c:v libvpx -c:a flac",
+    "sound.mp4": "-c:v mpeg4 -g 5 -c:a aac -movflags frag_keyframe+empty_moov",
+}
+
+
+@pytest.mark.parametrize("name", WITH_SOUND)
+def test_a_cut_is_noticed_also_in_sound_and_between_frames(name, clip, tmp_path):
+    sources = "-f lavfi -i testsrc2=s=64x48:d=1 -f lavfi -i sine=d=1"
+    whole = clip(name, *sources.split(), *WITH_SOUND[name].split())
+    data, good = whole.read_bytes(), read(whole)
+    assert len(good) == 25
+    path = tmp_path / name
+    path.write_bytes(data + b"a trailer that some program added")
+    assert read_skipping(path) == (good, [])
+    unnoticed = []
+    for size in range(len(data) // 3, len(data) * 9 // 10, len(data) // 100):
+        path.write_bytes(data[:size])
+        frames, failures = read_skipping(path)
+        if not failures and frames != good:
+            unnoticed.append(size)
+    assert len(unnoticed) <= 1  # a cut may fall where a unit begins
+
+
+def test_a_transport_stream_is_measured_by_its_own_packet_size(tmp_path):
+    path = tmp_path / "cut.ts"
+    data = video("h264.ts").read_bytes()
+    for size in range(204, len(data), 204):
+        if size % 188:
+            path.write_bytes(data[:size])
+            assert len(read_skipping(path)[1]) == 1, size
+
+
+def test_a_gif_is_truncated_only_if_it_stops_inside_a_frame(tmp_path):
+    data, good = video("animated.gif").read_bytes(), read(video("animated.gif"))
+    path = tmp_path / "changed.gif"
+    for whole in (data[:-1], data + bytes(20), data[:-1] + b"\x21\xfe\x02hi\x00\x3b"):
+        path.write_bytes(whole)
+        assert read_skipping(path) == (good, [])
+    path.write_bytes(data[:-10])
+    frames, [failure] = read_skipping(path)
+    assert frames == good[:-1]
+    assert time_in(failure["error"]) == pytest.approx(good[-1].time, abs=0.002)
+
+
 def zeroed(data):
     middle = len(data) // 2
     data[middle : middle + 1500] = bytes(1500)
