@@ -15,6 +15,14 @@ bool read_image(const settings *s, const vp_view *view, image *out, problem *why
         !has_integer_samples(out, why))
         return false;
     form *f = &out->form;
+    // Ignoring it would hand over a result in another format than the user meant to ask for.
+    if (s->operation != OP_CONVERT && s->input_format && s->input_format != f->format &&
+        s->input_format != s->format)
+        return refuse(why,
+                      "format says what a bare tensor holds, but this is a %s picture: to choose "
+                      "the result's, use %s",
+                      vp->format_name(f->format),
+                      s->operation == OP_PREPROCESS ? "channels=rgb or bgr" : "image.convert");
     if (s->matrix)
         f->matrix = s->matrix;
     if (s->range)

@@ -69,6 +69,17 @@ def test_float_images_are_refused():
         run("resize", np.zeros((8, 10, 3), np.float32), size=4)
 
 
+def test_format_is_not_ignored_on_a_picture():
+    picture = vp.picture(noise(3, 4, 4), "yuv444p")
+    with pytest.raises(vp.InputError, match=r"yuv444p picture.*channels="):
+        run("preprocess", picture, format="bgr24")
+    with pytest.raises(vp.InputError, match=r"image\.convert"):
+        run("resize", picture, size=2, format="rgb24")
+    plain = run("preprocess", picture).numpy()
+    for harmless in ("yuv444p", "rgb24"):
+        assert np.array_equal(run("preprocess", picture, format=harmless).numpy(), plain)
+
+
 def test_an_unknown_matrix_is_refused_not_guessed():
     with pytest.raises(vp.InputError, match=r"number 14 of ITU-T H\.273"):
         run("preprocess", vp.picture(noise(3, 4, 4), "yuv444p", matrix=14))
