@@ -6,6 +6,7 @@ import os
 
 from vp import _installed, _native
 from vp._errors import Error, FileError, UsageError
+from vp._files import write_whole
 from vp._nodes import Builder, Node
 
 TYPE_CHECKING = False
@@ -102,16 +103,7 @@ class Graph:
         builder = self._build()
         if builder.functions:
             raise UsageError("a graph with a Python function or source cannot be saved; pickle it")
-        text = _native.graph_save(builder.graph)
-        partial = f"{os.fspath(path)}.{os.urandom(4).hex()}.partial"
-        try:
-            with open(partial, "xb") as file:
-                file.write(text)
-            os.replace(partial, path)
-        except OSError as error:
-            if os.path.exists(partial):
-                os.remove(partial)
-            raise FileError(f"cannot write {path}: {error.strerror}") from None
+        write_whole(path, _native.graph_save(builder.graph))
 
     def plan(self, *, graphviz: bool = False, **options: Any) -> str:
         """What a Pipeline with these options would run, with its devices and transfers."""

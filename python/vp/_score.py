@@ -11,7 +11,7 @@ from json import loads
 from pathlib import Path
 from typing import Any, overload
 
-from vp import _errors, _library
+from vp import _errors, _files, _library
 
 _Path = str | os.PathLike[str]
 _TABLE, _CSV, _JSON, _PLOT = range(4)
@@ -173,10 +173,7 @@ def score(  # type: ignore[misc]  # the overloads leave the options to this sign
     _check_outputs(list(outputs.values()), paths + models)
     texts = _call(request, plot, {_TABLE, _JSON, *outputs})
     for which, path in outputs.items():
-        try:
-            Path(path).write_bytes(texts[which])
-        except OSError as error:
-            raise _errors.FileError(f"cannot write '{path}': {error.strerror}") from error
+        _files.write_whole(path, texts[which])
 
     results = loads(texts[_JSON])
     results = results if isinstance(results, list) else [results]

@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import subprocess
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -231,3 +232,24 @@ def test_a_difference_in_range_is_reported(folder):
 def test_python_asks_for_paths(folder):
     with pytest.raises(vp.UsageError, match="a str or a path"):
         vp.score("x.y4m", (folder / "y.y4m").read_bytes())
+
+
+def test_a_failed_write_from_python_leaves_the_earlier_file(folder):
+    (folder / "a.csv").write_text("earlier")
+    code = (
+        "import resource, vp; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100));"
+        "vp.score('x.y4m', 'y.y4m', csv='a.csv', device='cpu')"
+    )
+    done = subprocess.run([sys.executable, "-B", "-c", code], capture_output=True, text=True)
+    assert "cannot write 'a.csv'" in done.stderr
+    assert [file.read_text() for file in folder.glob("a.csv*")] == ["earlier"]
+
+
+@pytest.mark.gpu
+def test_frames_go_from_nvdec_to_the_score_without_visiting_the_host(data_dir, folder):
+    files = [data_dir / f"quality/bbb_1280x720_{side}.mp4" for side in ("ref", "dis")]
+    with vp.trace("trace.json"):
+        vp.score(*files, model="m.json", device="cuda")
+    events = json.loads((folder / "trace.json").read_text())
+    moved = [e["args"].get("bytes", 0) for e in events if e["name"] in ("upload", "download")]
+    assert 0 < sum(moved) < 1280 * 720  # the sums of 24 frames come to less than one frame
