@@ -23,8 +23,11 @@ void nvdec_free(nvdec *decoder, vp_call *call);
 
 #else
 #define NVDEC_ABSENT "vp was built without nvcc or the ffnvcodec headers"
-#define nvdec_engines() 0
-#define nvdec_objection(t) NVDEC_ABSENT
+static inline int nvdec_engines(void) { return 0; }
+static inline const char *nvdec_objection(const track *t) {
+    (void)t;
+    return NVDEC_ABSENT;
+}
 #define nvdec_run(decoder, c, why, err) DAMAGED
 #define nvdec_free(decoder, call) (void)(call)
 #endif
