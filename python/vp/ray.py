@@ -91,5 +91,5 @@ def read_videos(
     if device == "auto" and not ray.cluster_resources().get("GPU"):
         device = "cpu"
     return dataset.map_batches(
-        read, batch_size=None, num_cpus=cpus_per_task, num_gpus=int(device != "cpu")
+        read, batch_size=1, num_cpus=cpus_per_task, num_gpus=int(device != "cpu")
     )
