@@ -7,8 +7,6 @@
 #include <vp_abi/extensions.h>
 #include <vp_abi/item.h>
 
-#define misuse(call, ...) fail(&(call)->error, VP_ERR_PLUGIN, __VA_ARGS__)
-
 static const vp_view *api_input(const vp_call *call, int32_t port, int32_t row) {
     const vp_item *item = call_input(call, port, row);
     return item ? &item->view : NULL;

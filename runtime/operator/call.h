@@ -6,6 +6,7 @@
 #ifndef VP_OPERATOR_CALL_H
 #define VP_OPERATOR_CALL_H
 
+#include "fail.h"
 #include "journal.h"
 #include "recording.h"
 #include "registry.h"
@@ -183,6 +184,9 @@ static inline vp_status call_catch_up(vp_call *call) {
     call->recording = NULL;
     return r ? recording_issue(r, &call->site.lane, &call->error) : VP_OK;
 }
+
+// Records that the plugin broke a rule, and gives the status.
+#define misuse(call, ...) fail(&(call)->error, VP_ERR_PLUGIN, __VA_ARGS__)
 
 // The properties that a row hands on: those of its first input.
 props *call_row_props(const vp_call *call, int32_t row);

@@ -2,8 +2,6 @@
 #include "call.h"
 #include "fail.h"
 
-#define misuse(call, ...) fail(&(call)->error, VP_ERR_PLUGIN, __VA_ARGS__)
-
 static bool emits_any(const vp_call *call) { return op_has(call->op, VP_OP_EMITS_ANY); }
 
 static vp_status check_row(vp_call *call, int32_t row) {
