@@ -13,7 +13,7 @@ def write_whole(path: str | os.PathLike[str], data: bytes) -> None:
     target = os.fspath(path) if is_special else os.path.realpath(path)
     partial = target if is_special else f"{target}.{os.urandom(4).hex()}.partial"
     try:
-        with open(partial, "wb") as file:
+        with open(partial, "wb" if is_special else "xb") as file:
             file.write(data)
         if not is_special:
             os.replace(partial, target)
