@@ -26,7 +26,7 @@ TESTS = [
     ("fault_test", "*"),
 ]
 # These files serve VP_DEBUG, figures and traces. No result depends on their waits.
-ONLY_OBSERVE = ("guard", "timing")
+ONLY_OBSERVE = ("alone", "guard", "timing")
 
 # What a call of each function becomes.
 SUCCEEDS = "(...) VP_OK"

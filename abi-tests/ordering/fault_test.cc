@@ -253,8 +253,8 @@ TEST(Fault, VpDebugNamesTheOperatorAtFault) {
                   setenv("VP_DEBUG", "1", 1);
                   gpu::open();
                   Pace frozen(SIM_FROZEN);
-                  std::string message = run_faulting_kernel(Runtime(), 1).what();
-                  EXPECT_EQ(message.find("rig.update"), 0) << message;
+                  std::string message = run_faulting_kernel(Runtime(), 4).what();
+                  EXPECT_PRED2(contains, message, "during a kernel of rig.update");
                   return kPassed;
               }));
 }

@@ -160,7 +160,8 @@ TEST_F(FiveFailures, F3ACpuPipelineNeverOpensTheDriver) {
 // way with pipelines running, buffers alive, and workers inside a plugin that has C++ statics.
 TEST_F(FiveFailures, F4ExitIsCleanWithEverythingAlive) {
     for (const char *device : {"cpu", "cuda"})
-        for (const char *ending : {"return", "thread", "dlclose", "dead-driver", "late-release"})
+        for (const char *ending :
+             {"return", "thread", "dlclose", "dead-driver", "late-release", "late-static"})
             EXPECT_EQ(run_host({ending, device, "rig.mix"}), 0) << ending << " on " << device;
 }
 

@@ -27,6 +27,58 @@ TEST_F(Lifetime, AnExportIsNotReusedUnderItsConsumer) {
     EXPECT_LT(runtime.memory(kCuda).peak, 100 * kLength * 4) << "the memory was reused";
 }
 
+// The consumer writes slowly before each of vp's uses and at once after it.
+TEST_F(Lifetime, ACallWithNoStreamIsOrderedAgainstAConsumerOfItsItem) {
+    Stream consumer;
+    Runtime runtime;
+    Pace frozen(SIM_FROZEN);
+    Op slow(runtime, "rig.mix delay=" + std::to_string(kSlow), kCuda);
+    Pipeline pipeline(Graph(runtime, "x ! rig.mix"), "cuda");
+    Item x = runtime.create(kLength, kCuda);
+    DLManagedTensorVersioned *tensor = nullptr;
+    MUST(vp_dlpack_export, x.get(), consumer, &tensor);
+    auto around = [&](uint32_t salt, const std::function<Item()> &use) {
+        consumer.launch({data(x), nullptr, nullptr, kLength, salt, kSlow});
+        Item result = use();
+        consumer.launch({data(x), nullptr, nullptr, kLength, 0});
+        return read(result);
+    };
+    auto copy = [&](const Item &to, const Item &from) {
+        MUST(vp_item_copy, to.get(), from.get(), VP_NO_STREAM);
+        return to;
+    };
+    auto stack_twice = [&] {
+        vp_item *items[] = {x.get(), x.get()}, *both = nullptr, *first = nullptr;
+        MUST(vp_item_stack, items, 2, VP_NO_STREAM, &both);
+        vp_view part = view_of(static_cast<uint32_t *>(vp_item_view(both)->data), kLength, kCuda);
+        MUST(vp_item_slice, own(both).get(), &part, &first);
+        return own(first);
+    };
+    EXPECT_EQ(around(1, [&] { return slow({x}); }), mix(source_item(1)));
+    EXPECT_EQ(around(2, [&] { return clone(x, VP_CPU); }), source_item(2));
+    EXPECT_EQ(around(3, [&] { return copy(runtime.create(kLength, kCuda), x); }), source_item(3));
+    EXPECT_EQ(around(4, stack_twice), source_item(4));
+    EXPECT_EQ(around(5, [&] { return pipeline.feed(x), pipeline.pull().at(0); }),
+              mix(source_item(5)));
+
+    consumer.launch({data(x), nullptr, nullptr, kLength, 6, kSlow});
+    MUST(vp_item_take, x.get(), VP_READ, VP_NO_STREAM);
+    EXPECT_EQ(Stream().download(data(x), kLength), source_item(6));
+    Item y = runtime.make(source_item(7), kCuda);
+    consumer.launch({data(x), nullptr, nullptr, kLength, 0, kSlow});
+    slow({y}, VP_NO_STREAM, x);
+    EXPECT_EQ(consumer.download(data(x), kLength), mix(source_item(7)));
+    consumer.launch({data(x), nullptr, nullptr, kLength, 0, kSlow});
+    copy(x, y);
+    EXPECT_EQ(consumer.download(data(x), kLength), source_item(7));
+
+    vp_memory_hold_fences(1);
+    EXPECT_PRED2(contains, error_of([&] { slow({x}); }).what(), "DLPack consumer");
+    EXPECT_EQ(read(slow({x}, consumer)), mix(source_item(7)));
+    vp_memory_hold_fences(0);
+    tensor->deleter(tensor);
+}
+
 TEST_F(Lifetime, PinnedMemoryIsNotReusedUnderAConsumerOnAnotherGpu) {
     int other = gpu::count() - 1;
     Memory result(kLength, Memory::kDevice, other);

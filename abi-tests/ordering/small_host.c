@@ -115,13 +115,21 @@ int main(int argc, char **argv) {
     if (strcmp(scene, "no-driver") == 0)
         return feed_often(argv[2], argv[3]);
 
-    const char *words[] = {"rig.source", "count=1000000", "!", "statics.pass", "pause=2",
+    const int is_late = strcmp(scene, "late-static") == 0;
+    const char *words[] = {"rig.source", "count=1000000",
+                           "!",          "statics.pass",
+                           "pause=2",    is_late ? "late=40" : "late=0",
                            "!",          argv[3]};
     build(words, sizeof words / sizeof *words, -1, argv[2]);
     MUST(vp_pipeline_pull, pipeline, VP_FOREVER, VP_NO_STREAM, &batch);
     MUST(vp_dlpack_export, CALL(vp_batch_items, batch, 0)[0], VP_NO_STREAM, &exported);
 
-    if (strcmp(scene, "dlclose") == 0) {
+    if (is_late) {
+        for (int i = 0; i < 30; i++) {
+            CALL(vp_batch_release, batch);
+            MUST(vp_pipeline_pull, pipeline, VP_FOREVER, VP_NO_STREAM, &batch);
+        }
+    } else if (strcmp(scene, "dlclose") == 0) {
         dlclose(library);
         usleep(5000);
     } else if (strcmp(scene, "dead-driver") == 0) {

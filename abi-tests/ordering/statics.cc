@@ -39,6 +39,10 @@ vp_status run(vp_call *call, const vp_args *args) {
         pause_for(args->attrs[0]->i);
         made_at_load.use();
         made_at_first_use.use();
+        if (args->attrs[1]->i && args->position >= args->attrs[1]->i) {
+            static const Table made_late;
+            made_late.use();
+        }
         VP_TRY(vp->emit(call, 0, row, vp->input(call, 0, row)->item, nullptr));
     }
     return VP_OK;
@@ -47,9 +51,10 @@ vp_status run(vp_call *call, const vp_args *args) {
 const vp_port in = {sizeof in, 0, "in"};
 const vp_port out = {sizeof out, 0, "out"};
 const vp_attr delay = {sizeof delay, VP_INT, "pause", "milliseconds for each row", "0"};
+const vp_attr late = {sizeof late, VP_INT, "late", "the row that first uses another static", "0"};
 const vp_port *const inputs[] = {&in, nullptr};
 const vp_port *const outputs[] = {&out, nullptr};
-const vp_attr *const attrs[] = {&delay, nullptr};
+const vp_attr *const attrs[] = {&delay, &late, nullptr};
 const vp_operator pass = {.size = sizeof pass,
                           .flags = VP_OP_CONCURRENT,
                           .name = "pass",

@@ -54,7 +54,24 @@ static void park_at_exit(void) {
         sleep_ns(MILLISECOND);
 }
 
-void process_hook_exit(void) { (void)atexit(park_at_exit); }
+// glibc's, by which C++ registers the destructor of a thread_local.
+extern void *__dso_handle; // NOLINT(*-reserved-identifier,cert-dcl*)
+// NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*)
+int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *library);
+
+static void park_at_exit_of_main(void *unused) {
+    (void)unused;
+    park_at_exit();
+}
+
+void process_hook_exit(void) {
+    (void)atexit(park_at_exit);
+    // exit() starts with its thread's own destructors, which thus precede even the statics made
+    // last. On the main thread nothing else runs them.
+    static _Thread_local bool has_own_hook;
+    if (!has_own_hook && gettid() == getpid())
+        has_own_hook = __cxa_thread_atexit_impl(park_at_exit_of_main, NULL, &__dso_handle) == 0;
+}
 
 bool process_enter_plugin(void) {
     if (plugin_depth++ == 0)

@@ -22,6 +22,11 @@ static bool is_sticky(cu_result result) {
 }
 
 static vp_status report_broken(device *dev, vp_error *err) {
+    const suspect *alone = dev->alone;
+    if (alone)
+        return fail(err, VP_ERR_DEVICE,
+                    "cuda:%d failed and needs a new process: %s (%d), during a kernel of %s",
+                    dev->id - 1, driver_error_text(dev->broken), dev->broken, alone->name);
     text names = {0};
     for (suspect *s = dev->suspects; s; s = s->next) {
         _Atomic uint64_t *done = s->done;
@@ -30,7 +35,7 @@ static vp_status report_broken(device *dev, vp_error *err) {
     }
     return fail(err, VP_ERR_DEVICE,
                 "cuda:%d failed and needs a new process: %s (%d); operators in flight: %s; "
-                "to find the one at fault, run on one thread with VP_DEBUG=1",
+                "to find the one at fault, run with VP_DEBUG=1",
                 dev->id - 1, driver_error_text(dev->broken), dev->broken,
                 names.length ? names.chars : "none");
 }

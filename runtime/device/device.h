@@ -26,6 +26,8 @@ typedef struct device {
     struct CUctx_st *context;
     atomic_int broken; // the sticky error, after which no work runs
     suspect *_Atomic suspects;
+    suspect *_Atomic alone; // under VP_DEBUG: whose kernels are running, and on which stream
+    vp_stream alone_on;
     vp_device_info info;
 } device;
 
@@ -80,5 +82,12 @@ int32_t device_of_memory(const void *memory, int32_t fallback);
 // ---- kernel.c
 
 vp_status device_launch(device *dev, vp_stream stream, const vp_launch *launch, vp_error *err);
+
+// ---- alone.c
+
+// Launches once other operators' kernels have finished. Leave before the stream may be destroyed.
+vp_status device_launch_alone(device *dev, vp_stream stream, const vp_launch *launch, suspect *who,
+                              vp_error *err);
+void device_leave_alone(device *dev, vp_stream stream);
 
 #endif

@@ -1,4 +1,5 @@
 // What a release leaves for later: fencing quarantine, and giving foreign memory back.
+#include "fail.h"
 #include "heap_private.h"
 #include "process.h"
 
@@ -80,7 +81,7 @@ void heap_fence_now(heap *h, vp_stream stream) {
     round_of_fences r = {.stream = stream};
     for (buffer *b = list.first; b; b = b->next)
         if (fence_buffer(&r, b))
-            b->exposed = 0;
+            b->exposed = b->is_exported = false;
 
     latch_lock(&h->lock);
     h->fences += r.made;
@@ -97,6 +98,18 @@ void heap_fence_now(heap *h, vp_stream stream) {
     }
     h->quarantined = h->quarantine.count;
     latch_unlock(&h->lock);
+}
+
+vp_status buffer_fence(buffer *b, vp_error *err) {
+    round_of_fences r = {.stream = VP_NO_STREAM};
+    if (!fence_buffer(&r, b))
+        return fail(err, VP_ERR_USAGE,
+                    "a DLPack consumer may be using this tensor, and vp cannot wait for it while a "
+                    "CUDA graph is being captured; use the tensor before or after the capture");
+    latch_lock(&b->heap->lock);
+    b->heap->fences += r.made;
+    latch_unlock(&b->heap->lock);
+    return VP_OK;
 }
 
 void heap_fence(heap *h, vp_stream stream, bool urgent) {

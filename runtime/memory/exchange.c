@@ -127,6 +127,8 @@ static vp_status export_item(vp_item *item, vp_stream stream, exported **out, vp
         return status;
     }
 
+    if (item_device(e->item))
+        e->item->buffer->root->is_exported = true;
     const vp_view *view = &e->item->view;
     memcpy(e->shape, view->shape, sizeof e->shape);
     memcpy(e->strides, view->strides, sizeof e->strides);

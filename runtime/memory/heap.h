@@ -28,6 +28,7 @@ typedef struct buffer {
     int64_t bytes;
     // How many outsiders have been given the memory and have not said when they were done.
     atomic_int exposed;
+    atomic_bool is_exported; // device memory that a DLPack consumer may use on any stream
     vp_release_fn release;
     void *user;
     struct buffer *next;
@@ -113,8 +114,11 @@ void heap_fence(heap *h, vp_stream stream, bool urgent);
 // The same, urgently, for a host thread that has gone on into a plugin.
 void heap_fence_now(heap *h, vp_stream stream);
 
-// Both of those, not urgently, for the end of a host's call. One that involved neither a GPU nor a
-// stream makes no fence, since its caller has had no reason to think about captures.
+// Puts device memory that is still held behind a fence of its own, unless fences are held off.
+vp_status buffer_fence(buffer *b, vp_error *err);
+
+// Releases and fences, not urgently, for the end of a host's call. One that involved neither a GPU
+// nor a stream makes no fence, since its caller has had no reason to think about captures.
 void heap_chores(heap *h, vp_stream stream, bool used_gpu);
 
 // As vp_memory_collect.

@@ -109,6 +109,7 @@ static device *device_to_order(const vp_item *item, vp_stream stream) {
 
 vp_status vp_item_take(vp_item *item, uint32_t access, vp_stream stream, vp_error *err) {
     site at;
+    VP_TRY(host_admit(item, stream, err));
     VP_TRY(host_enter(&at, item_heap(item), device_to_order(item, stream), stream, err));
     vp_status status = item_expose(&at, item, access, err);
     site_close(&at);
@@ -134,20 +135,30 @@ void vp_item_give_back(vp_item *item, uint32_t access, vp_stream stream) {
 
 vp_status vp_item_copy(vp_item *to, vp_item *from, vp_stream stream, vp_error *err) {
     site at;
-    VP_TRY(item_check(from, err));
+    VP_TRY(host_admit(from, stream, err));
+    VP_TRY(host_admit(to, stream, err));
     VP_TRY(host_enter(&at, item_heap(to), item_device(to) ? item_device(to) : item_device(from),
                       stream, err));
-    return host_leave(&at, item_copy(&at, to, from, err));
+    VP_TRY(host_leave(&at, item_copy(&at, to, from, err)));
+    VP_TRY(host_dismiss(from, stream, err));
+    return host_dismiss(to, stream, err);
 }
 
 vp_status vp_item_clone(vp_item *item, int32_t device_id, vp_stream stream, vp_item **out,
                         vp_error *err) {
     device *dev;
     site at;
-    VP_TRY(item_check(item, err));
+    VP_TRY(host_admit(item, stream, err));
     VP_TRY(find_device(device_id, &dev, err));
     VP_TRY(host_enter(&at, item_heap(item), dev ? dev : item_device(item), stream, err));
-    return host_leave(&at, item_clone(&at, item, dev, out, err));
+    vp_item *clone;
+    VP_TRY(host_leave(&at, item_clone(&at, item, dev, &clone, err)));
+    vp_status status = host_dismiss(item, stream, err);
+    if (status == VP_OK)
+        *out = clone;
+    else
+        item_release(clone);
+    return status;
 }
 
 const vp_value *vp_item_prop(const vp_item *item, const char *name) {

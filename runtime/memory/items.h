@@ -23,6 +23,23 @@ static inline vp_status item_check(const vp_item *item, vp_error *err) {
     return process_check(heap_generation(item_heap(item)), err);
 }
 
+// vp cannot see a DLPack consumer's work. A host's call that names a stream follows it there. One
+// that names none is bracketed by the next two: it starts behind every stream of the context, and
+// its work is over before it returns.
+static inline bool item_is_contested(const vp_item *item, vp_stream stream) {
+    return stream == VP_NO_STREAM && item->buffer->root->is_exported;
+}
+
+// Also does item_check.
+static inline vp_status host_admit(vp_item *item, vp_stream stream, vp_error *err) {
+    VP_TRY(item_check(item, err));
+    return item_is_contested(item, stream) ? buffer_fence(item->buffer->root, err) : VP_OK;
+}
+
+static inline vp_status host_dismiss(vp_item *item, vp_stream stream, vp_error *err) {
+    return item_is_contested(item, stream) ? order_sync(item_order(item), VP_WRITE, err) : VP_OK;
+}
+
 // NULL for host memory.
 static inline device *item_device(const vp_item *item) {
     return item->view.device == VP_CPU ? NULL : item->buffer->dev;

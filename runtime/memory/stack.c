@@ -26,10 +26,12 @@ static vp_status gather(const site *at, vp_item *const *items, int32_t count, vp
         int64_t bytes = layout_pack(&view, false);
         layout_place(&view, (char *)whole->view.data + i * bytes);
         vp_item *part;
+        VP_TRY(host_admit(items[i], at->host_stream, err));
         VP_TRY(item_make(buffer_retain(whole->buffer), &view, &part, err));
         vp_status status = item_copy(at, part, items[i], err);
         item_release(part);
         VP_TRY(status);
+        VP_TRY(host_dismiss(items[i], at->host_stream, err));
     }
     return VP_OK;
 }

@@ -1,6 +1,7 @@
 // The table that plugins are given.
 #include "call.h"
 #include "fail.h"
+#include "guard.h"
 #include "sized.h"
 
 #include <string.h>
@@ -110,7 +111,11 @@ static vp_status api_launch(vp_call *call, const vp_launch *launch) {
     sized_read(&ours, sizeof ours, launch);
     if (call->recording)
         return recording_add(call->recording, &ours, &call->error);
-    return device_launch(call->site.dev, call->site.lane.stream, &ours, &call->error);
+    const site *at = &call->site;
+    if (guard_is_on)
+        return device_launch_alone(at->dev, at->lane.stream, &ours, call->op->suspect,
+                                   &call->error);
+    return device_launch(at->dev, at->lane.stream, &ours, &call->error);
 }
 
 static vp_stream api_stream(vp_call *call) {

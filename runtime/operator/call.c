@@ -250,6 +250,8 @@ static vp_status leave_device(vp_call *call, vp_status status) {
         record_accesses(call);
     }
     call->recording = NULL;
+    if (guard_is_on)
+        device_leave_alone(call->site.dev, call->site.lane.stream);
     site_close(&call->site);
     return status;
 }

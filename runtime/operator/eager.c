@@ -231,6 +231,7 @@ static vp_status deliver(vp_call *call, vp_item **outputs, vp_error *err) {
                            layout_is_dense(&(*made)->view) && layout_is_dense(&outputs[i]->view);
         if (!is_in_place)
             VP_TRY(copy_out(call, outputs[i], *made, err));
+        VP_TRY(host_dismiss(outputs[i], call->host_stream, err));
         VP_TRY(props_overlay(&outputs[i]->props, (*made)->props, err));
     }
     for (int32_t i = 0; i < slots; i++) {
@@ -253,11 +254,11 @@ static vp_status run_epoch(eager_call *e, vp_item *const *inputs, vp_item **outp
         if (!inputs[i])
             return fail(err, VP_ERR_USAGE, "%s: input '%s' is NULL", op->type->name,
                         op->type->schema.inputs[i % op->type->inputs]->name);
-        VP_TRY(item_check(inputs[i], err));
+        VP_TRY(host_admit(inputs[i], call->host_stream, err));
     }
     for (int32_t i = 0; i < call->args.rows * op->type->outputs; i++)
         if (outputs[i])
-            VP_TRY(item_check(outputs[i], err));
+            VP_TRY(host_admit(outputs[i], call->host_stream, err));
 
     vp_status status = call->args.rows ? run_to_end(e, err) : VP_OK;
     // Also after a failure, so that the next call does not start from this one's state.
@@ -269,6 +270,8 @@ static vp_status run_epoch(eager_call *e, vp_item *const *inputs, vp_item **outp
     if (op_has(op, VP_OP_EMITS_ANY))
         VP_TRY(arrange(call, err));
     VP_TRY(write_back(call, inputs, err));
+    for (int32_t i = 0; i < count; i++)
+        VP_TRY(host_dismiss(inputs[i], call->host_stream, err));
     VP_TRY(op_commit(op, call->host_stream, err));
     return deliver(call, outputs, err);
 }

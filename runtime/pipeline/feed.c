@@ -82,7 +82,7 @@ static vp_status take_in(const site *at, const node *input, vp_item *item, uint3
                          vp_item **out, vp_error *err) {
     if (!item)
         return fail(err, VP_ERR_USAGE, "an item to feed is NULL");
-    VP_TRY(item_check(item, err));
+    VP_TRY(host_admit(item, at->host_stream, err));
     if (flags & VP_FEED_BORROW) {
         VP_TRY(item_alias(item, out, err));
         (*out)->view.flags |= VP_VIEW_READ_ONLY;

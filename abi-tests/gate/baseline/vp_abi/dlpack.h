@@ -25,7 +25,8 @@ VP_EXPORT vp_status vp_dlpack_import_legacy(vp_runtime *runtime, DLManagedTensor
 // Exports what vp_item_as_tensor gives, ready for the consumer to read and write on `stream` (with
 // VP_NO_STREAM, and for host memory: now). DLPACK_FLAG_BITMASK_IS_COPIED says if it is a copy.
 // The deleter may run on any thread at any time, and touches neither CUDA nor any callback. The
-// memory is reused only behind all work that is on any stream by then. [any-thread]
+// memory is reused only behind all work that is on any stream by then. A later call on the item
+// with VP_NO_STREAM starts behind every stream, and waits for its own work. [any-thread]
 VP_EXPORT vp_status vp_dlpack_export(vp_item *item, vp_stream stream,
                                      DLManagedTensorVersioned **out, vp_error *err);
 
