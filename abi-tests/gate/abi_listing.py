@@ -1,5 +1,6 @@
 """Reads every public name out of the headers, with its offset, size, type or value."""
 
+import hashlib
 import json
 import re
 import subprocess
@@ -21,7 +22,11 @@ EXAMPLES = {
 }
 
 # Macros without a lasting value: they depend on the compiler, the release or the plugin.
-VALUELESS = {"VP_EXTERN_C", "VP_EXPORT", "VP_HIDDEN", "VP_ABI_MINOR", "VP_ABI_TARGET"}
+VERSIONS = {"VP_ABI_MINOR", "VP_ABI_TARGET"}
+VALUELESS = {"VP_EXTERN_C", "VP_EXPORT", "VP_HIDDEN", *VERSIONS}
+
+# A string, a comment, a word, or any other character but a space or a line's continuation.
+TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|//.*|/\*[\s\S]*?\*/|\w+|[^\s\\]')
 
 
 class HeaderError(Exception):
@@ -46,12 +51,19 @@ class Headers:
 
     include: Path
     dlpack: Path
+    target: int | None = None  # VP_ABI_TARGET; by default the latest
 
     def files(self) -> list[Path]:
         return sorted((self.include / "vp_abi").glob("*.h"))
 
+    def text(self) -> str:
+        return "".join(path.read_text() for path in self.files())
+
+    def minor(self) -> int:
+        return int(re.findall(r"^#define VP_ABI_MINOR (\d+)", self.text(), re.MULTILINE)[0])
+
     def source(self) -> str:
-        lines = ["#define VP_ABI_TARGET VP_ABI_MINOR"]
+        lines = [f"#define VP_ABI_TARGET {self.minor() if self.target is None else self.target}"]
         lines += [f"#include <vp_abi/{path.name}>" for path in self.files()]
         return "\n".join(lines) + "\n"
 
@@ -124,12 +136,38 @@ def _declaration_probes(node: dict[str, Any]) -> list[str]:
 
 def _macro_probes(name: str, takes_arguments: bool, body: str) -> list[str]:
     if name in EXAMPLES:
-        return [_print(f"CONSTANT({EXAMPLES[name]}, %lld)", EXAMPLES[name])]
+        return [
+            _print(f"MACRO({name})"),
+            _print(f"CONSTANT({EXAMPLES[name]}, %lld)", EXAMPLES[name]),
+        ]
     if takes_arguments or name in VALUELESS:
         return [_print(f"MACRO({name})")]
     if body.startswith('"'):
         return [_print(f"STRING({name}, {body})")]
     return [_print(f"CONSTANT({name}, %lld)", name)] if body else []
+
+
+def _definitions(entry: Entry, text: str) -> list[str]:
+    """The source of an inline function or a macro; several if conditionals choose among them."""
+    if entry.kind == "MACRO":
+        pattern = rf"^#define {entry.name}\b(?:.*\\\n)*.*"
+    else:  # as clang-format lays it out: on one line, or up to a brace in the first column
+        pattern = rf"^static inline [^;{{(]*\b{entry.name}\([^;{{]*\{{(?:.*\}}$|[\s\S]*?^\}})"
+    found = re.findall(pattern, text, re.MULTILINE)
+    if not found:
+        raise HeaderError(f"cannot find the body of {entry.name}: run clang-format")
+    return found
+
+
+def _bodies(entries: list[Entry], text: str) -> list[Entry]:
+    """A digest of the code that users compile into their binaries, less comments and layout."""
+    bodies = []
+    for entry in entries:
+        if entry.kind in ("INLINE", "MACRO") and entry.name not in VERSIONS:
+            tokens = TOKEN.findall("\n".join(_definitions(entry, text)))
+            code = " ".join(token for token in tokens if not token.startswith(("//", "/*")))
+            bodies.append(Entry("BODY", entry.name, hashlib.sha256(code.encode()).hexdigest()[:12]))
+    return bodies
 
 
 def read(headers: Headers) -> list[Entry]:
@@ -146,4 +184,5 @@ def read(headers: Headers) -> list[Entry]:
     with tempfile.TemporaryDirectory() as folder:
         program = f"{folder}/probe"
         headers.clang("-w", "-o", program, code=code)
-        return parse(subprocess.check_output([program], text=True))
+        entries = parse(subprocess.check_output([program], text=True))
+    return entries + _bodies(entries, headers.text())

@@ -1,11 +1,14 @@
 """The gate's rules. Each function returns what it found wrong, a line each."""
 
 import re
-import subprocess
+from dataclasses import replace
 from pathlib import Path
 
+import abi_dump
+import abi_listing
 from abi_listing import Entry, HeaderError, Headers
 
+MAJOR = 1
 NEVER_GROWS = {"vp_error"}
 
 # The only names that a header's conditionals may ask about, besides its include guard.
@@ -30,7 +33,7 @@ def breaks(old: list[Entry], new: list[Entry]) -> list[str]:
     now = {(entry.kind, entry.name): entry for entry in new}
     found = []
     for entry in old:
-        if entry.kind == "RESERVED":
+        if entry.kind in ("RESERVED", "BODY"):
             continue
         current = now.get((entry.kind, entry.name))
         if current is None:
@@ -40,13 +43,61 @@ def breaks(old: list[Entry], new: list[Entry]) -> list[str]:
     return found
 
 
+def changed_bodies(old: list[Entry], new: list[Entry]) -> list[str]:
+    digests = {entry.name: entry.facts for entry in old if entry.kind == "BODY"}
+    return [
+        f"the body of {entry.name} changed, but binaries keep the old one; if the two do the same "
+        f"for every released value, run abi-tests/gate/gate.py update --same-behaviour {entry.name}"
+        for entry in new
+        if entry.kind == "BODY" and digests.get(entry.name, entry.facts) != entry.facts
+    ]
+
+
+def _added(old: list[Entry], new: list[Entry]) -> list[Entry]:
+    known = {(entry.kind, entry.name) for entry in old}
+    return [entry for entry in new if (entry.kind, entry.name) not in known]
+
+
 def unlisted(listed: list[Entry], current: list[Entry]) -> list[str]:
-    known = {(entry.kind, entry.name) for entry in listed}
     return [
         f"{entry} is not in the listing: run abi-tests/gate/gate.py update"
-        for entry in current
-        if (entry.kind, entry.name) not in known
+        for entry in _added(listed, current)
     ]
+
+
+def _needs_the_runtime(entry: Entry, released: list[Entry]) -> bool:
+    """A type, a helper or an extension that is asked for by name does no harm on an old one."""
+    if entry.kind == "FIELD":
+        return bool(_fields(released, entry.name.partition(",")[0]))
+    if entry.kind in ("CONSTANT", "STRING"):
+        return not entry.name.startswith("VP_EXT_")
+    return entry.kind in ("FUNCTION", "VARIABLE")
+
+
+def additions(
+    minor: int, released: list[Entry], headers: Headers, current: list[Entry]
+) -> list[str]:
+    """Whoever targets the release `minor` must see its names, and none that it cannot serve."""
+    if headers.minor() <= minor:
+        return [
+            f"{entry} is not in ABI {MAJOR}.{minor}: raise VP_ABI_MINOR"
+            for entry in _added(released, current)
+        ]
+    seen = abi_listing.read(replace(headers, target=minor))
+    layouts = [entry for entry in seen if entry.kind in ("STRUCT", "FIELD")]
+    return (
+        [f"with VP_ABI_TARGET {minor}, {line}" for line in breaks(released, seen)]
+        + [
+            f"{entry} is not in ABI {MAJOR}.{minor}: hide it under #if VP_ABI_TARGET >= {minor + 1}"
+            for entry in _added(released, seen)
+            if _needs_the_runtime(entry, released)
+        ]
+        + [
+            f"{entry} depends on VP_ABI_TARGET: put a reserved field in place of a hidden one"
+            for entry in layouts
+            if entry not in current
+        ]
+    )
 
 
 def _fields(entries: list[Entry], struct: str) -> list[tuple[str, int, int, str]]:
@@ -96,6 +147,9 @@ def conditionals(headers: Headers) -> list[str]:
             if not directive:
                 continue
             asked = set(re.findall(r"[A-Za-z_]\w*", directive.group(1)))
+            # What these do to a layout is checked for each release.
+            if re.fullmatch(r"#if VP_ABI_TARGET >= \d+", line):
+                continue
             if in_struct or asked - CONDITIONS - {f"VP_ABI_{path.stem.upper()}_H"}:
                 found.append(f"{path.name}:{number}: `{line.strip()}` could change a layout")
     return found
@@ -119,14 +173,21 @@ def other_layouts(headers: Headers, entries: list[Entry]) -> list[str]:
     return found
 
 
-def exports(library: Path, entries: list[Entry]) -> list[str]:
-    """The library must export each listed function, with a version, and nothing else."""
-    table = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
-    symbols = [line.split()[2] for line in table.splitlines() if line.split()[1] != "A"]
-    wanted = {entry.name for entry in entries if entry.kind == "FUNCTION"} - {"vp_plugin_entry"}
-    exported = {symbol.partition("@")[0] for symbol in symbols}
-    return (
-        [f"{library.name} does not export {name}" for name in sorted(wanted - exported)]
-        + [f"{library.name} exports {name}, which is not public" for name in exported - wanted]
-        + [f"{symbol} has no VP_ symbol version" for symbol in symbols if "@VP_" not in symbol]
-    )
+def exports(library: Path, entries_by_minor: list[list[Entry]]) -> list[str]:
+    """The library must export just the listed functions, each in the version that brought it."""
+    wanted: dict[str, str] = {}
+    for minor, entries in enumerate(entries_by_minor):
+        for entry in entries:
+            if entry.kind == "FUNCTION" and entry.name != "vp_plugin_entry":
+                wanted.setdefault(entry.name, f"VP_{MAJOR}.{minor}")
+
+    exported = abi_dump.exported(library)
+    found = [
+        f"{library.name} exports {name}, which is not public" for name in exported.keys() - wanted
+    ]
+    for name, version in wanted.items():
+        if name not in exported:
+            found.append(f"{library.name} does not export {name}")
+        elif exported[name] != version:
+            found.append(f"{name} must have the symbol version {version}: see runtime/libvp.map")
+    return found

@@ -1,27 +1,30 @@
 #!/usr/bin/env python3
-"""The ABI gate. `check` rejects a break; `update` records what was added. See docs/abi.md."""
+"""The ABI gate. `check` rejects a break, `update` lists what was added, and `freeze` records a
+release. See docs/abi.md."""
 
 import argparse
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import abi_dump
 import abi_listing
 import abi_rules
 from abi_listing import Entry, HeaderError, Headers
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
+DUMP = "libvp.dump"
 
 
 @dataclass(frozen=True)
 class Record:
-    """What is committed: the listing, and the baseline's headers and library dump."""
+    """What is committed: the listing, and a baseline of each released ABI, such as baseline/1.0."""
 
     folder: Path
 
@@ -29,13 +32,8 @@ class Record:
     def listing(self) -> Path:
         return self.folder / "listing.inc"
 
-    @property
-    def baseline(self) -> Path:
-        return self.folder / "baseline"
-
-    @property
-    def dump(self) -> Path:
-        return self.baseline / "libvp.dump"
+    def baselines(self) -> list[Path]:
+        return sorted(self.folder.glob("baseline/*.*"))
 
     def entries(self) -> list[Entry]:
         return abi_listing.parse(self.listing.read_text())
@@ -47,31 +45,6 @@ def headers_of(build: Path) -> Headers:
     return Headers(ROOT / "include", Path(dlpack))
 
 
-def dump_library(library: Path, headers: Headers, to: Path) -> None:
-    """Writes abi-dumper's account of the library's public functions and types."""
-    command = ["abi-dumper", str(library), "-o", str(to), "-lver", "1", "-sort", "-quiet"]
-    command += ["-public-headers", str(headers.include / "vp_abi")]
-    # Even when it succeeds, it complains of private types that it cannot follow.
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise RuntimeError(f"abi-dumper failed on {library}: {done.stderr}")
-    to.write_text(re.sub(r"^ +", "", to.read_text(), flags=re.MULTILINE))  # mostly indentation
-
-
-def compare_library(library: Path, headers: Headers, record: Record) -> list[str]:
-    """Asks abi-compliance-checker whether the library still serves the baseline's binaries."""
-    with tempfile.TemporaryDirectory() as folder:
-        dump, report = Path(folder, "new.dump"), Path(folder, "report.xml")
-        dump_library(library, headers, dump)
-        command = ["abi-compliance-checker", "-l", "vp", "-binary", "-xml"]
-        command += ["-old", str(record.dump), "-new", str(dump), "-report-path", str(report)]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        if done.returncode == 0:
-            return []
-        details = report.read_text() if report.exists() else done.stdout + done.stderr
-        return [f"abi-compliance-checker rejects {library.name}:\n{details}"]
-
-
 def header_problems(headers: Headers, current: list[Entry]) -> list[str]:
     return (
         abi_rules.conditionals(headers)
@@ -81,66 +54,104 @@ def header_problems(headers: Headers, current: list[Entry]) -> list[str]:
     )
 
 
+def baseline_problems(headers: Headers, current: list[Entry], record: Record) -> list[str]:
+    """The releases' own headers are asked too, so that editing the listing cannot hide a break."""
+    problems = []
+    for baseline in record.baselines():
+        old = Headers(baseline, headers.dlpack)
+        released = abi_listing.read(old)
+        problems += abi_rules.breaks(released, current) or abi_rules.additions(
+            old.minor(), released, headers, current
+        )
+    return problems
+
+
 def check_headers(headers: Headers, record: Record) -> list[str]:
-    try:
-        current = abi_listing.read(headers)
-    except HeaderError as error:
-        return [str(error)]
-    listed = record.entries()
+    current, listed = abi_listing.read(headers), record.entries()
     return (
         abi_rules.breaks(listed, current)
         or header_problems(headers, current)
+        or abi_rules.changed_bodies(listed, current)
+        or baseline_problems(headers, current, record)
         or abi_rules.unlisted(listed, current)
-        # The baseline is asked too, so that editing the listing cannot hide a break.
-        or abi_rules.breaks(abi_listing.read(Headers(record.baseline, headers.dlpack)), current)
     )
+
+
+def check_library(headers: Headers, library: Path, record: Record) -> list[str]:
+    earlier = [abi_listing.read(replace(headers, target=n)) for n in range(headers.minor())]
+    if problems := abi_rules.exports(library, [*earlier, record.entries()]):
+        return problems
+    with tempfile.TemporaryDirectory() as folder:
+        dump = Path(folder, DUMP)
+        abi_dump.write(library, headers, dump)
+        return [line for old in record.baselines() for line in abi_dump.compare(old / DUMP, dump)]
 
 
 def check(headers: Headers, library: Path, record: Record) -> list[str]:
-    """The quick rules come first; the slow tool runs once they pass."""
-    return (
-        check_headers(headers, record)
-        or abi_rules.exports(library, record.entries())
-        or compare_library(library, headers, record)
-    )
+    return check_headers(headers, record) or check_library(headers, library, record)
 
 
-def update(headers: Headers, library: Path, record: Record, released: bool) -> list[str]:
-    """Rewrites the listing. Once 1.0 is released it only grows, and the baseline stays."""
+def update(headers: Headers, record: Record, same_behaviour: Collection[str] = ()) -> list[str]:
+    """Rewrites the listing. Once there is a baseline, it only grows."""
     current = abi_listing.read(headers)
     problems = header_problems(headers, current)
-    if released:
+    if record.baselines():
+        listed = [entry for entry in record.entries() if entry.name not in same_behaviour]
         problems += abi_rules.breaks(record.entries(), current)
-    if problems:
+        problems += abi_rules.changed_bodies(listed, current)
+        problems = problems or baseline_problems(headers, current, record)
+    if not problems:
+        record.listing.write_text(abi_listing.render(current))
+    return problems
+
+
+def freeze(headers: Headers, library: Path, record: Record) -> list[str]:
+    """Records the baseline of the headers' version, which nothing changes afterwards."""
+    baseline = record.folder / "baseline" / f"{abi_rules.MAJOR}.{headers.minor()}"
+    if baseline.exists():
+        return [f"ABI {baseline.name} is frozen already; an addition raises VP_ABI_MINOR"]
+    if problems := check(headers, library, record):
         return problems
-    record.listing.write_text(abi_listing.render(current))
-    if not released:
-        shutil.rmtree(record.baseline, ignore_errors=True)
-        (record.baseline / "vp_abi").mkdir(parents=True)
-        for path in headers.files():
-            shutil.copy(path, record.baseline / "vp_abi")
-        dump_library(library, headers, record.dump)
+    (baseline / "vp_abi").mkdir(parents=True)
+    for path in headers.files():
+        shutil.copy(path, baseline / "vp_abi")
+    abi_dump.write(library, headers, baseline / DUMP)
     return []
 
 
-def is_released() -> bool:
-    return "project(vp VERSION 0." not in (ROOT / "CMakeLists.txt").read_text()
+def unfrozen_release(record: Record, root: Path = ROOT) -> list[str]:
+    """Without a baseline the gate would let `update` record any break."""
+    if record.baselines() or "project(vp VERSION 0." in (root / "CMakeLists.txt").read_text():
+        return []
+    return ["the ABI of a release has no baseline: run abi-tests/gate/gate.py freeze"]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("action", choices=["check", "update"])
+    parser.add_argument("action", choices=["check", "update", "freeze"])
     parser.add_argument("--build", type=Path, default=os.environ.get("VP_BUILD", ROOT / "build"))
+    parser.add_argument(
+        "--same-behaviour",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="with update: inline functions and macros whose new bodies do what the old ones did",
+    )
     options = parser.parse_args()
-    library = options.build.resolve() / "lib" / "libvp.so.1"
+    library = options.build.resolve() / "lib" / f"libvp.so.{abi_rules.MAJOR}"
     if not library.exists():
         parser.error(f"{library} does not exist: run ./dev build first")
 
     headers, record = headers_of(options.build), Record(HERE)
-    if options.action == "update":
-        problems = update(headers, library, record, is_released())
-    else:
-        problems = check(headers, library, record)
+    try:
+        if options.action == "update":
+            problems = update(headers, record, options.same_behaviour)
+        elif options.action == "freeze":
+            problems = freeze(headers, library, record)
+        else:
+            problems = unfrozen_release(record) or check(headers, library, record)
+    except HeaderError as error:
+        problems = [str(error)]
     for problem in problems:
         print(problem, file=sys.stderr)
     return 1 if problems else 0

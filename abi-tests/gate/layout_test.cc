@@ -34,6 +34,7 @@ struct Fact {
 #define CONSTANT(name, value) {(int64_t)(name) == value, #name " == " #value},
 #define STRING(name, value) {std::string_view(name) == value, #name " == " #value},
 #define MACRO(name)
+#define BODY(name, digest)
 // NOLINTEND(bugprone-macro-parentheses, bugprone-sizeof-expression)
 
 TEST(Listing, EveryOffsetSizeSignatureAndConstantHolds) {

@@ -9,6 +9,8 @@ import pytest
 
 GATE = Path(__file__).resolve().parents[1]
 TODAY = GATE.parents[1] / "include"
+RELEASES = {path.name: path for path in GATE.glob("baseline/*.*")}
+AGES = [*RELEASES, "short", "later"]
 RIGHT = f"11 12 seen=1 rows=1 cap={1 << 24}\n"
 
 
@@ -28,9 +30,9 @@ def later(tmp_path_factory):
 def ages(later):
     return {
         "today": [f"-I{TODAY}"],
-        "baseline": [f"-I{GATE / 'baseline'}"],
-        "short": [f"-I{GATE / 'baseline'}", "-DCUT_SHORT"],
+        "short": [f"-I{TODAY}", "-DCUT_SHORT"],
         "later": [f"-I{later}"],
+        **{version: [f"-I{include}"] for version, include in RELEASES.items()},
     }
 
 
@@ -49,12 +51,12 @@ def run(build_dir, tmp_path):
     return build_and_run
 
 
-@pytest.mark.parametrize("age", ["baseline", "short", "later"])
+@pytest.mark.parametrize("age", AGES)
 def test_a_plugin_of_another_age_runs(age, ages, run):
     assert run(ages[age], ages["today"]) == RIGHT
 
 
-@pytest.mark.parametrize("age", ["baseline", "short", "later"])
+@pytest.mark.parametrize("age", AGES)
 def test_a_host_of_another_age_runs(age, ages, run):
     assert run(ages["today"], ages[age]) == RIGHT
 
