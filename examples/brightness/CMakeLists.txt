@@ -1,2 +1,6 @@
-add_library(brightness MODULE brightness.c)
-target_link_libraries(brightness PRIVATE vp_abi)
+cmake_minimum_required(VERSION 3.22)
+project(brightness LANGUAGES C)
+
+find_package(vp REQUIRED)
+
+vp_add_plugin(brightness brightness.c)

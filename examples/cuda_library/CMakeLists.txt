@@ -1,7 +1,4 @@
 cmake_minimum_required(VERSION 3.23)
-if(TARGET vp_abi) # inside vp's own build, whose tests build this as a project of its own
-    return()
-endif()
 set(CMAKE_CUDA_ARCHITECTURES all-major CACHE STRING "GPUs to compile for")
 project(blas LANGUAGES CXX CUDA)
 

@@ -1,7 +1,4 @@
 cmake_minimum_required(VERSION 3.22)
-if(TARGET vp_abi) # inside vp's own build, whose tests build this as a project of its own
-    return()
-endif()
 project(records LANGUAGES C)
 
 find_package(vp REQUIRED)

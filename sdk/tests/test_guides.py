@@ -10,7 +10,7 @@ needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not in
 
 @needs_nvcc
 def test_writing_a_plugin(shell, device, y4m, tmp_path):
-    assert " 0 failed" in follow("plugins.md", shell, tmp_path)
+    assert "0 failed, 0 skipped, 0 warnings" in follow("plugins.md", shell, tmp_path)
     shell(
         f"vp check mask/build/libmask.so --fixtures mask/fixtures.json --require {device}", tmp_path
     )

@@ -32,6 +32,18 @@ def check(cli, folder, library, *options):
     return cli("check", library, "--fixtures", "fixtures.json", *options, cwd=folder).stdout
 
 
+@pytest.mark.parametrize("name", ["brightness", "clamp"])
+def test_the_smallest_plugins(name, build, cli):
+    folder = build(name, "cmake -B build -DVP_CUDA_ARCHS=75 && cmake --build build")
+    assert CLEAN in cli("check", folder / f"build/lib{name}.so", "--device", "cpu").stdout
+
+
+def test_the_host(build, shell, y4m):
+    folder = build("host", CMAKE)
+    y4m(folder / "a.y4m", [16])
+    assert shell("build/example_host a.y4m cpu", folder).startswith("0.000 s: mean -1.6")
+
+
 def test_scene_cuts(build, cli, tmp_path):
     plugin = build("scene_cuts", CMAKE) / "build/libscenes.so"
     assert CLEAN in cli("check", plugin).stdout
