@@ -23,8 +23,8 @@ endforeach()
 add_library(vp_python MODULE
     native/array.c native/batch.c native/buffer.c native/call.c native/errors.c native/export.c
     native/function.c native/graph.c native/import.c native/module.c native/op_cache.c
-    native/operator.c native/pipeline.c native/process.c native/schema.c native/tensor.c
-    native/values.c ${copies})
+    native/operator.c native/pipeline.c native/process.c native/schema.c native/streams.c
+    native/tensor.c native/values.c ${copies})
 target_compile_definitions(vp_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_compile_options(vp_python PRIVATE -fno-plt)
 target_link_libraries(vp_python PRIVATE vp vp_abi vp_dlpack Python::Module Threads::Threads

@@ -9,19 +9,40 @@ vp_status array_as_tensor(const array *self, vp_stream stream, vp_item **out, vp
     return vp_item_as_tensor(self->items[0], stream, out, err);
 }
 
-int array_caller(const array *self, caller *from) {
-    if (self->generation != generation) {
-        raise_as(VP_ERR_USAGE, "this item was made before fork() and cannot be used in the child; "
-                               "hand it over as a NumPy array");
-        return -1;
+vp_status array_clone(const array *self, int32_t device, caller *from, vp_item **copies,
+                      vp_error *err) {
+    if (device != VP_CPU && device != from->device) {
+        VP_TRY(caller_leave_stream(from, self->items, self->count, err));
+        from->must_wait |= from->device == VP_CPU; // pinned memory is uploaded from where it lies
     }
-    if (!self->framework || from->stream != VP_NO_STREAM)
+    for (int32_t row = 0; row < self->count; row++)
+        VP_TRY(vp_item_clone(self->items[row], device, from->stream, &copies[row], err));
+    return caller_wait(from, self->items, self->count, err);
+}
+
+int array_check(const array *self) {
+    if (self->generation == generation)
         return 0;
+    raise_as(VP_ERR_USAGE, "this item was made before fork() and cannot be used in the child; "
+                           "hand it over as a NumPy array");
+    return -1;
+}
+
+int array_caller(const array *self, caller *from) {
+    if (array_check(self) < 0)
+        return -1;
     int32_t device = vp_item_view(self->items[0])->device;
     if (device == VP_CPU)
         return 0;
-    from->framework = self->framework;
-    return current_stream(self->framework, device, &from->stream);
+    vp_stream stream = VP_NO_STREAM;
+    if (guard_captures() < 0 ||
+        (self->framework && current_stream(self->framework, device, &stream) < 0))
+        return -1;
+    if (caller_add(from, device, self->framework, stream))
+        return 0;
+    vp_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    return come_back(thread, follow_stream(self->items, self->count, device, stream, &err), &err);
 }
 
 static vp_view row_view(const array *self, int32_t row) {
@@ -64,19 +85,9 @@ static PyObject *move_to(array *self, PyObject *name) {
     PyObject *batch = self->stacked ? batch_new(self->count, &copies) : NULL;
     if (self->stacked && !batch)
         return NULL;
-    vp_status status = VP_OK;
     vp_error err;
     PyThreadState *thread = PyEval_SaveThread();
-    for (int32_t row = 0; row < self->count && status == VP_OK; row++) {
-        vp_stream stream = device == VP_CPU ? from.stream : VP_NO_STREAM;
-        status = vp_item_clone(self->items[row], device, stream, &copies[row], &err);
-        // The owner of host memory may overwrite it as soon as this returns.
-        if (status == VP_OK && device != VP_CPU)
-            status = vp_item_take(copies[row], VP_READ, VP_NO_STREAM, &err);
-        if (status == VP_OK && device != VP_CPU)
-            vp_item_give_back(copies[row], VP_READ, VP_NO_STREAM);
-    }
-    if (come_back(thread, status, &err) == 0)
+    if (come_back(thread, array_clone(self, device, &from, copies, &err), &err) == 0)
         return batch ? batch : tensor_new(single, NULL);
     vp_item_release(single);
     Py_XDECREF(batch);

@@ -80,8 +80,7 @@ static Py_ssize_t batch_length(batch *self) { return self->base.count; }
 static PyObject *batch_item(batch *self, Py_ssize_t row) {
     if (row < 0 || row >= self->base.count)
         return PyErr_Format(PyExc_IndexError, "the batch has %d items", self->base.count);
-    caller unused = NO_CALLER;
-    if (array_caller(&self->base, &unused) < 0)
+    if (array_check(&self->base) < 0)
         return NULL;
     vp_item_retain(self->base.items[row]);
     return tensor_new(self->base.items[row], self->base.framework);

@@ -68,26 +68,25 @@ static PyObject *make_node(operator_object *self, const arguments *given) {
 
 // ---- Running now
 
-// Runs where the first item on a GPU lies. `items` has every row's inputs, then their outputs.
+// `items` has every row's inputs, then their outputs.
 static int run(operator_object *self, const arguments *given, int32_t rows, vp_item **items,
-               vp_stream stream) {
+               const caller *from) {
     vp_item **outputs = items + (ptrdiff_t)rows * self->inputs;
-    int64_t placed = (int64_t)rows * (self->inputs + (given->out ? self->outputs : 0));
-    int32_t device = VP_CPU;
-    for (int64_t i = 0; i < placed && device == VP_CPU; i++)
-        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the caller has set that many
-        device = vp_item_view(items[i])->device;
-    if (device == VP_CPU && !(self->schema->devices & VP_ON_CPU)) {
+    if (from->device == VP_CPU && !(self->schema->devices & VP_ON_CPU)) {
         raise_as(VP_ERR_USAGE, "%U expects data on cuda, not on cpu; move it with .to('cuda')",
                  self->name);
         return -1;
     }
-    cached_op *entry = op_cache_get(self, &given->attrs, device);
+    cached_op *entry = op_cache_get(self, &given->attrs, from->device);
     if (!entry)
         return -1;
     vp_error err;
     PyThreadState *thread = PyEval_SaveThread();
-    vp_status status = vp_op_call(entry->op, rows, items, outputs, stream, &err);
+    vp_status status = vp_op_call(entry->op, rows, items, outputs, from->stream, &err);
+    if (status == VP_OK && from->must_wait) {
+        int ports = self->inputs + (given->out ? self->outputs : 0);
+        status = caller_wait(from, items, (int64_t)rows * ports, &err);
+    }
     PyEval_RestoreThread(thread);
     op_cache_let_go(entry);
     if (status == VP_OK)
@@ -100,16 +99,17 @@ static int run(operator_object *self, const arguments *given, int32_t rows, vp_i
 // One output, as a Tensor or a Batch. It takes the items out of `outputs`.
 static PyObject *take_output(operator_object *self, vp_item **outputs, int32_t rows, bool as_batch,
                              const caller *from) {
+    stream_query framework = from->must_wait ? NULL : from->framework;
     if (!as_batch) {
         vp_item *item = *outputs;
         *outputs = NULL;
-        return tensor_new(item, from->framework);
+        return tensor_new(item, framework);
     }
     vp_item **items;
     PyObject *batch = batch_new(rows, &items);
     if (!batch)
         return NULL;
-    ((array *)batch)->framework = from->framework;
+    ((array *)batch)->framework = framework;
     for (int32_t row = 0; row < rows; row++, outputs += self->outputs) {
         items[row] = *outputs;
         *outputs = NULL;
@@ -161,11 +161,16 @@ static PyObject *call_one_row(operator_object *self, const arguments *given) {
         if (filled >= self->inputs && !given->out)
             continue;
         PyObject *object = argument_at(self, given, filled);
+        // As one tensor it may be a copy, and the result would be lost.
+        if (object && filled >= self->inputs && Py_IS_TYPE(object, batch_type))
+            object = raise_as(VP_ERR_USAGE,
+                              "%U: out is a Batch, so give a list or a Batch for each input",
+                              self->name);
         items[filled] = object ? import_item(object, &from) : NULL;
         if (!items[filled])
             break;
     }
-    if (filled == ports && run(self, given, 1, items, from.stream) == 0)
+    if (filled == ports && run(self, given, 1, items, &from) == 0)
         result = given->out ? Py_NewRef(given->out)
                             : take_outputs(self, items + self->inputs, 1, false, &from);
     release_all(items, filled);
@@ -210,7 +215,7 @@ static PyObject *call_many_rows(operator_object *self, const arguments *given) {
     for (int port = 0; status == 0 && port < self->inputs + (given->out ? self->outputs : 0);
          port++)
         status = import_column(self, given, port, rows, items, &from);
-    if (status == 0 && run(self, given, rows, items, from.stream) == 0)
+    if (status == 0 && run(self, given, rows, items, &from) == 0)
         result = given->out ? Py_NewRef(given->out)
                             : take_outputs(self, items + length * self->inputs, rows, true, &from);
     release_all(items, count);

@@ -7,6 +7,8 @@ typedef struct request {
     bool must_copy;
     bool may_copy;
     bool legacy;
+    caller from;
+    bool copied; // the outcome
 } request;
 
 static const vp_view *first_view(PyObject *self) { return vp_item_view(((array *)self)->items[0]); }
@@ -17,33 +19,43 @@ static bool is_copy_of(const vp_item *tensor, const vp_view *original) {
     return vp_elements(view) > 0 && view->data != start;
 }
 
-// Needs no lock. `out` gets a struct of the kind asked for.
-static vp_status export_as(PyObject *self, const request *wanted, void **out, vp_error *err) {
-    const vp_view *original = first_view(self);
+// The dense, writable tensor to hand over. Needs no lock.
+static vp_status tensor_for(const array *self, request *wanted, vp_item **out, vp_error *err) {
+    const vp_view *original = vp_item_view(self->items[0]);
     bool moves = wanted->device != original->device;
     vp_stream stream = moves ? VP_NO_STREAM : wanted->stream;
-    vp_item *tensor;
-    VP_TRY(array_as_tensor((array *)self, stream, &tensor, err));
-    vp_status status = VP_OK;
-    bool copied = is_copy_of(tensor, original);
-    if (!wanted->may_copy && (copied || moves)) {
-        status = err->code = ERR_EXCHANGE;
+    if (stream != wanted->from.stream)
+        VP_TRY(caller_leave_stream(&wanted->from, self->items, self->count, err));
+    VP_TRY(array_as_tensor(self, stream, out, err));
+    bool is_gathered = is_copy_of(*out, original);
+    wanted->copied = is_gathered || moves || wanted->must_copy;
+    if (wanted->copied && !wanted->may_copy) {
+        err->code = ERR_EXCHANGE;
         snprintf(err->message, sizeof err->message, "copy=False, but the data %s",
                  moves ? "is on another device"
                        : "has gaps or is read-only, and vp exports only dense, writable tensors");
-    } else if (moves || (wanted->must_copy && !copied)) {
-        vp_item *source = tensor;
-        tensor = NULL;
-        status = vp_item_clone(source, wanted->device, stream, &tensor, err);
-        vp_item_release(source);
-        copied = true;
+        return err->code;
     }
+    if (moves || (wanted->must_copy && !is_gathered)) {
+        vp_item *source = *out;
+        *out = NULL;
+        vp_status status = vp_item_clone(source, wanted->device, stream, out, err);
+        vp_item_release(source);
+        VP_TRY(status);
+    }
+    return wanted->copied ? caller_wait(&wanted->from, self->items, self->count, err) : VP_OK;
+}
+
+// Needs no lock. `out` gets a struct of the kind asked for.
+static vp_status export_as(const array *self, request *wanted, void **out, vp_error *err) {
+    vp_item *tensor = NULL;
+    vp_status status = tensor_for(self, wanted, &tensor, err);
     if (status == VP_OK && wanted->legacy) {
         status = vp_dlpack_export_legacy(tensor, wanted->stream, (DLManagedTensor **)out, err);
     } else if (status == VP_OK) {
         DLManagedTensorVersioned *versioned = NULL;
         status = vp_dlpack_export(tensor, wanted->stream, &versioned, err);
-        if (status == VP_OK && copied)
+        if (status == VP_OK && wanted->copied)
             versioned->flags |= DLPACK_FLAG_BITMASK_IS_COPIED;
         *out = versioned;
     }
@@ -51,14 +63,23 @@ static vp_status export_as(PyObject *self, const request *wanted, void **out, vp
     return status;
 }
 
-static void *export_unlocked(PyObject *self, const request *wanted) {
+static void *export_unlocked(PyObject *object, request *wanted) {
+    array *self = (array *)object;
+    wanted->from = NO_CALLER;
+    if (array_caller(self, &wanted->from) < 0)
+        return NULL;
     void *managed = NULL;
     vp_error err;
     PyThreadState *thread = PyEval_SaveThread();
     vp_status status = export_as(self, wanted, &managed, &err);
     if (status == VP_ERR_USAGE) // consumers take a TypeError for an unknown keyword
         err.code = ERR_EXCHANGE;
-    return come_back(thread, status, &err) < 0 ? NULL : managed;
+    if (come_back(thread, status, &err) < 0)
+        return NULL;
+    // The consumer may work on any stream, so from now on a call names none.
+    if (!wanted->copied)
+        self->framework = NULL;
+    return managed;
 }
 
 DLManagedTensorVersioned *export_managed(PyObject *self, vp_stream stream) {
@@ -106,7 +127,8 @@ static int read_stream(PyObject *number, request *wanted) {
         return 0;
     long long handle = PyLong_Check(number) ? PyLong_AsLongLong(number) : 0;
     if (!PyErr_Occurred() && (handle == -1 || (handle > 0 && !on_cpu))) {
-        wanted->stream = PyLong_AsVoidPtr(number);
+        void *stream = PyLong_AsVoidPtr(number);
+        wanted->stream = stream == LEGACY_STREAM ? NULL : stream;
         return 0;
     }
     raise_as(ERR_EXCHANGE, "the stream must be %s, not %R",
@@ -151,11 +173,6 @@ PyObject *export_dlpack_device(PyObject *self, PyObject *Py_UNUSED(unused)) {
 
 // ---- The C table. Its consumers work on the stream that it names, which is the legacy one.
 
-static int table_stream(DLDeviceType Py_UNUSED(type), int32_t Py_UNUSED(id), void **stream) {
-    *stream = NULL;
-    return 0;
-}
-
 static int table_export(void *object, DLManagedTensorVersioned **out) {
     if (!PyObject_TypeCheck(object, array_type)) {
         raise_wrong_type("expected a vp.Tensor or a vp.Batch, not %S", object);
@@ -167,7 +184,7 @@ static int table_export(void *object, DLManagedTensorVersioned **out) {
 
 static int table_import(DLManagedTensorVersioned *tensor, void **out) {
     vp_item *item = import_managed(tensor, NULL);
-    *out = item ? tensor_new(item, NULL) : NULL;
+    *out = item ? tensor_new(item, default_stream) : NULL;
     return *out ? 0 : -1;
 }
 
@@ -203,12 +220,12 @@ static int table_allocate(DLTensor *like, DLManagedTensorVersioned **out, void *
     return -1;
 }
 
-const DLPackExchangeAPI own_table = {
+static const DLPackExchangeAPI own_table = {
     .header.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
     .managed_tensor_allocator = table_allocate,
     .managed_tensor_from_py_object_no_sync = table_export,
     .managed_tensor_to_py_object_no_sync = table_import,
-    .current_work_stream = table_stream,
+    .current_work_stream = default_stream,
 };
 
 int add_exchange_api(PyTypeObject *type) {

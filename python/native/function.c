@@ -44,12 +44,15 @@ static vp_status emit_result(vp_call *call, const vp_args *args, int32_t row, in
     if (array_caller(result, &from) < 0)
         return api->fail(call, VP_ERR_PLUGIN, "the result's framework gave no stream");
     vp_item *item = result->items[0], *copy = NULL;
-    vp_status status = VP_OK;
     vp_error err;
     PyThreadState *thread = PyEval_SaveThread();
-    if (!is_safe_to_share(call, args, row, item) &&
-        vp_item_clone(item, args->device, from.stream, &copy, &err) != VP_OK)
-        status = api->fail(call, err.code, "%s", err.message);
+    // The function may have written to an input through a framework, so that is waited for.
+    bool is_shared = is_safe_to_share(call, args, row, item);
+    from.must_wait |= is_shared && from.device != VP_CPU;
+    vp_status status = is_shared ? caller_wait(&from, &item, 1, &err)
+                                 : array_clone(result, args->device, &from, &copy, &err);
+    if (status != VP_OK)
+        status = api->fail(call, status, "%s", err.message);
     if (status == VP_OK)
         status = api->emit(call, port, row, copy ? copy : item, NULL);
     vp_item_release(copy);

@@ -41,6 +41,9 @@ static vp_item *borrow(DLManagedTensorVersioned *versioned, DLManagedTensor *leg
         lent->copy = *versioned;
     else if (versioned) // nothing else may be read, and the runtime refuses it
         lent->copy.version = versioned->version;
+    // A write to a copy would be lost on the producer.
+    if (lent->copy.flags & DLPACK_FLAG_BITMASK_IS_COPIED)
+        flags |= DLPACK_FLAG_BITMASK_READ_ONLY;
     lent->copy.flags |= flags;
     lent->copy.manager_ctx = lent;
     lent->copy.deleter = loan_ended;
@@ -59,10 +62,6 @@ static vp_item *borrow(DLManagedTensorVersioned *versioned, DLManagedTensor *leg
 
 vp_item *import_managed(DLManagedTensorVersioned *tensor, vp_stream stream) {
     return borrow(tensor, NULL, 0, stream);
-}
-
-static bool is_on_gpu(long device_type) {
-    return device_type == kDLCUDA || device_type == kDLCUDAManaged;
 }
 
 // A framework's refusal becomes one of vp's errors, without the C++ backtrace that may follow it.
@@ -100,7 +99,8 @@ static vp_item *import_capsule(PyObject *capsule, uint64_t flags, vp_stream stre
 
 // ---- The C table
 
-const DLPackExchangeAPI *exchange_api_of(PyObject *type) {
+// NULL, without an exception, if the type offers none that vp can use.
+static const DLPackExchangeAPI *exchange_api_of(PyObject *type) {
     PyObject *capsule = PyObject_GetAttr(type, names.exchange_api);
     const DLPackExchangeAPIHeader *header =
         capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
@@ -111,13 +111,6 @@ const DLPackExchangeAPI *exchange_api_of(PyObject *type) {
     return (const DLPackExchangeAPI *)header;
 }
 
-int current_stream(const DLPackExchangeAPI *framework, int32_t device, vp_stream *stream) {
-    void *handle = NULL;
-    int status = framework->current_work_stream(kDLCUDA, device - VP_CUDA(0), &handle);
-    *stream = handle;
-    return status == 0 ? 0 : -1;
-}
-
 // Takes over `answer`.
 static int refuse_if(PyObject *answer, const char *message) {
     if (answer == Py_True)
@@ -126,13 +119,14 @@ static int refuse_if(PyObject *answer, const char *message) {
     return answer && answer != Py_True ? 0 : -1;
 }
 
-// PyTorch's table hands out tensors whose memory does not hold their values.
-static int check_torch(PyObject *tensor, DLDataType dtype) {
-    if (dtype.code != kDLInt && dtype.code != kDLUInt && dtype.code != kDLBool &&
+// PyTorch hands out tensors whose memory does not hold their values.
+static int check_torch(PyObject *tensor, const vp_item *item) {
+    uint32_t code = vp_item_view(item)->dtype & 255;
+    if (code != kDLInt && code != kDLUInt && code != kDLBool &&
         refuse_if(PyObject_GetAttr(tensor, names.requires_grad),
                   "the tensor requires a gradient, which vp cannot give; use tensor.detach()") < 0)
         return -1;
-    if (dtype.code == kDLComplex &&
+    if (code == kDLComplex &&
         refuse_if(PyObject_CallMethodObjArgs(tensor, names.is_conj, NULL),
                   "the tensor is a conjugate view; use tensor.resolve_conj()") < 0)
         return -1;
@@ -144,51 +138,43 @@ static int check_torch(PyObject *tensor, DLDataType dtype) {
 typedef struct producer {
     PyObject *type;
     const DLPackExchangeAPI *table;
+    stream_query framework;
     bool has_dlpack;
     bool is_torch;
     bool is_numpy;
-    bool is_immutable; // JAX's arrays are, but its capsules cannot say so
+    bool is_jax; // its arrays are immutable, but its capsules cannot say so
 } producer;
 
-static vp_item *import_by_table(PyObject *object, const producer *kind, caller *from) {
+// The stream behind which a producer's tensor on a device of DLPack's is ready.
+static int stream_of(const producer *kind, int device_type, int32_t id, vp_stream *stream) {
+    *stream = VP_NO_STREAM;
+    if ((device_type != kDLCUDA && device_type != kDLCUDAManaged) || id < 0 || id == INT32_MAX)
+        return 0;
+    return current_stream(kind->framework, VP_CUDA(id), stream);
+}
+
+static vp_item *import_by_table(PyObject *object, const producer *kind, vp_stream *stream) {
     DLManagedTensorVersioned *tensor;
     if (kind->table->managed_tensor_from_py_object_no_sync(object, &tensor) != 0)
         return adopt_refusal();
-    const DLTensor *data = &tensor->dl_tensor;
-    vp_stream stream = VP_NO_STREAM;
-    int status = kind->is_torch ? check_torch(object, data->dtype) : 0;
-    if (status == 0 && is_on_gpu(data->device.device_type))
-        status = current_stream(kind->table, VP_CUDA(data->device.device_id), &stream);
-    if (status < 0) {
+    const DLDevice *device = &tensor->dl_tensor.device;
+    if (tensor->version.major == DLPACK_MAJOR_VERSION &&
+        stream_of(kind, device->device_type, device->device_id, stream) < 0) {
         // The caller still holds the object, so this runs no Python code over the exception.
         call_deleter(tensor, NULL);
         return NULL;
     }
-    if (from->stream == VP_NO_STREAM && stream != VP_NO_STREAM)
-        *from = (caller){stream, kind->table};
-    return import_managed(tensor, stream);
+    return import_managed(tensor, *stream);
 }
 
 // ---- The Python protocol
-
-// CuPy and Numba tell their current stream through the CUDA array interface.
-static vp_stream announced_stream(PyObject *object) {
-    PyObject *interface = PyObject_GetAttrString(object, "__cuda_array_interface__");
-    PyObject *number = interface ? PyMapping_GetItemString(interface, "stream") : NULL;
-    vp_stream stream = number && PyLong_Check(number) ? PyLong_AsVoidPtr(number) : NULL;
-    Py_XDECREF(number);
-    Py_XDECREF(interface);
-    PyErr_Clear();
-    return stream;
-}
 
 // Calls __dlpack__, with fewer keywords for a producer from before DLPack 1.0.
 static PyObject *ask_for_capsule(PyObject *object, vp_stream stream) {
     PyObject *method = PyObject_GetAttr(object, names.dlpack);
     PyObject *no_args = PyTuple_New(0);
-    PyObject *number = stream == VP_NO_STREAM
-                           ? Py_NewRef(Py_None)
-                           : PyLong_FromUnsignedLongLong(stream ? (uintptr_t)stream : 1);
+    PyObject *number = stream == VP_NO_STREAM ? Py_NewRef(Py_None)
+                                              : PyLong_FromVoidPtr(stream ? stream : LEGACY_STREAM);
     PyObject *kwargs = Py_BuildValue("{sNs(ii)}", "stream", number, "max_version",
                                      DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION);
     PyObject *capsule = NULL;
@@ -209,37 +195,49 @@ static PyObject *ask_for_capsule(PyObject *object, vp_stream stream) {
     return capsule;
 }
 
-static vp_item *import_by_protocol(PyObject *object, const producer *kind, caller *from) {
+static vp_item *import_by_protocol(PyObject *object, const producer *kind, vp_stream *stream) {
     PyObject *device = PyObject_CallMethodObjArgs(object, names.dlpack_device, NULL);
     int type, id;
     int parsed = device && PyArg_Parse(device, "(ii)", &type, &id);
     Py_XDECREF(device);
-    if (!parsed)
+    if (!parsed || stream_of(kind, type, id, stream) < 0)
         return NULL;
-    vp_stream stream = VP_NO_STREAM;
-    if (is_on_gpu(type)) {
-        stream = announced_stream(object);
-        if (from->stream == VP_NO_STREAM)
-            *from = (caller){stream, &own_table};
-    }
-    PyObject *capsule = ask_for_capsule(object, stream);
+    PyObject *capsule = ask_for_capsule(object, *stream);
     if (!capsule)
         return PyErr_ExceptionMatches(PyExc_BufferError) ? adopt_refusal() : NULL;
-    uint64_t flags = kind->is_immutable ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
-    vp_item *item = import_capsule(capsule, flags, stream);
+    uint64_t flags = kind->is_jax ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
+    vp_item *item = import_capsule(capsule, flags, *stream);
     Py_DECREF(capsule);
     return item;
 }
 
 // ---- Choosing the way
 
-static bool is_from_package(PyObject *type, const char *prefix) {
-    PyObject *module = PyObject_GetAttrString(type, "__module__");
-    const char *name = module ? PyUnicode_AsUTF8AndSize(module, NULL) : NULL;
-    bool matches = name && strncmp(name, prefix, strlen(prefix)) == 0;
-    Py_XDECREF(module);
+// Whether the type or one of its bases is of that top-level package.
+static bool is_from_package(PyObject *type, const char *package) {
+    PyObject *bases = PyObject_GetAttrString(type, "__mro__");
+    bool matches = false;
+    for (Py_ssize_t i = 0; bases && i < PyTuple_Size(bases) && !matches; i++) {
+        PyObject *module = PyObject_GetAttrString(PyTuple_GetItem(bases, i), "__module__");
+        const char *name = module ? PyUnicode_AsUTF8AndSize(module, NULL) : NULL;
+        size_t length = strlen(package);
+        matches = name && strcspn(name, ".") == length && strncmp(name, package, length) == 0;
+        Py_XDECREF(module);
+        PyErr_Clear();
+    }
+    Py_XDECREF(bases);
     PyErr_Clear();
     return matches;
+}
+
+static stream_query framework_of(const producer *kind) {
+    if (kind->table)
+        return kind->table->current_work_stream;
+    if (kind->is_torch)
+        return torch_stream;
+    if (kind->is_jax)
+        return default_stream; // nothing is written, so no later work can conflict
+    return is_from_package(kind->type, "cupy") ? cupy_stream : unknown_stream;
 }
 
 // The latest few types are remembered, as the questions take longer than a small call.
@@ -254,10 +252,11 @@ static producer producer_of(PyObject *type) {
         .type = Py_NewRef(type),
         .table = exchange_api_of(type),
         .has_dlpack = PyObject_HasAttr(type, names.dlpack),
-        .is_torch = PyObject_HasAttr(type, names.is_neg),
+        .is_torch = is_from_package(type, "torch"),
         .is_numpy = is_from_package(type, "numpy"),
-        .is_immutable = is_from_package(type, "jax"),
+        .is_jax = is_from_package(type, "jax") || is_from_package(type, "jaxlib"),
     };
+    kind.framework = framework_of(&kind);
     producer *slot = &known[learnt++ % REMEMBERED];
     PyObject *forgotten = slot->type;
     *slot = kind;
@@ -272,15 +271,32 @@ static vp_item *import_text(PyObject *text) {
     return item;
 }
 
+// Adds an item, which is ready behind `stream`, to `from`. On failure it releases the item.
+static vp_item *added(vp_item *item, stream_query framework, vp_stream stream, caller *from) {
+    int32_t device = item ? vp_item_view(item)->device : VP_CPU;
+    if (device == VP_CPU)
+        return item;
+    caller_add(from, device, framework, stream);
+    if (guard_captures() == 0)
+        return item;
+    vp_item_release(item);
+    return NULL;
+}
+
 static vp_item *import_from_framework(PyObject *object, const producer *kind, caller *from) {
     if (!gate_enter()) {
         dismiss_thread();
         return NULL;
     }
-    vp_item *item =
-        kind->table ? import_by_table(object, kind, from) : import_by_protocol(object, kind, from);
+    vp_stream stream = VP_NO_STREAM;
+    vp_item *item = kind->table ? import_by_table(object, kind, &stream)
+                                : import_by_protocol(object, kind, &stream);
+    if (item && kind->is_torch && check_torch(object, item) < 0) {
+        vp_item_release(item);
+        item = NULL;
+    }
     gate_leave();
-    return item;
+    return added(item, kind->framework, stream, from);
 }
 
 static vp_item *import_own(const array *own, caller *from) {
@@ -308,7 +324,7 @@ vp_item *import_item(PyObject *object, caller *from) {
     if (kind.table || kind.has_dlpack)
         return import_from_framework(object, &kind, from);
     if (PyCapsule_CheckExact(object))
-        return import_capsule(object, 0, NULL);
+        return added(import_capsule(object, 0, NULL), unknown_stream, NULL, from);
     if (PyBytes_Check(object) || PyByteArray_Check(object))
         return import_buffer(object, VP_BYTES, 0);
     if (is_text(object))

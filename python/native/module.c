@@ -19,11 +19,22 @@ void free_object(PyObject *object) {
     Py_DECREF((PyObject *)type);
 }
 
+static int check_interpreter(void) {
+    if (PyInterpreterState_GetID(PyInterpreterState_Get()) == 0)
+        return 0;
+    PyErr_SetString(PyExc_ImportError, "vp works only in a process's main interpreter");
+    return -1;
+}
+
 static PyObject *connect_layer(PyObject *Py_UNUSED(module), PyObject *args) {
-    if (!PyArg_ParseTuple(args, "OOOOOO", &layer.picture_type, &layer.bytes_type, &layer.node_type,
-                          &layer.make_node, &layer.describe, &layer.run_function))
+    // A later interpreter gets a copy of this module without its set-up being run again.
+    if (check_interpreter() < 0)
         return NULL;
-    Py_INCREF(args); // keeps all six for good
+    if (!PyArg_ParseTuple(args, "OOOOOOOO", &layer.picture_type, &layer.bytes_type,
+                          &layer.node_type, &layer.make_node, &layer.describe, &layer.run_function,
+                          &layer.current_stream, &layer.guard_captures))
+        return NULL;
+    Py_INCREF(args); // keeps them for good
     Py_RETURN_NONE;
 }
 
@@ -47,7 +58,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "vp._native", 
 
 PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void) {
-    PyObject *module = PyModule_Create(&definition);
+    PyObject *module = check_interpreter() == 0 ? PyModule_Create(&definition) : NULL;
     if (!module)
         return NULL;
     if (intern_names() < 0 || errors_init() < 0 || process_init(module) < 0 ||

@@ -15,6 +15,10 @@
 #include <vp_abi/host.h>
 #include <vp_abi/inspect.h>
 
+// The headers of 3.12 leave out the reference, which 3.11 needs, and one wheel serves both.
+#undef Py_RETURN_NONE
+#define Py_RETURN_NONE return Py_NewRef(Py_None)
+
 #define METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
 // ---- module.c
@@ -27,6 +31,7 @@ extern struct names {
 // The parts of the Python layer that the extension calls, which `connect` sets.
 extern struct layer {
     PyObject *picture_type, *bytes_type, *node_type, *make_node, *describe, *run_function;
+    PyObject *current_stream, *guard_captures;
 } layer;
 
 PyTypeObject *add_type(PyObject *module, PyType_Spec *spec, PyTypeObject *base);
@@ -96,26 +101,54 @@ bool is_text(PyObject *object);
 int device_from_python(PyObject *name, int32_t *device);
 PyObject *device_to_python(int32_t device);
 
-// ---- import.c
+// ---- streams.c
 
-// The stream on which the caller's framework is working, and how to ask for it again later.
+// DLPack's number for the legacy default stream, which vp calls NULL.
+#define LEGACY_STREAM ((void *)1)
+
+// A framework, as the way to ask for its current stream.
+typedef DLPackCurrentWorkStream stream_query;
+int cupy_stream(DLDeviceType type, int32_t id, void **stream);
+int torch_stream(DLDeviceType type, int32_t id, void **stream);
+int default_stream(DLDeviceType type, int32_t id, void **stream);
+// Also gives the default stream, for a framework whose later work may be on any.
+int unknown_stream(DLDeviceType type, int32_t id, void **stream);
+int current_stream(stream_query framework, int32_t device, vp_stream *stream);
+
+// Call it before whatever can lead to a fence.
+int guard_captures(void);
+
+// Where a call runs, as its items decide.
 typedef struct caller {
+    int32_t device; // that of the first item on a GPU
+    bool must_wait; // whether a framework's later work may not be behind `stream`
     vp_stream stream;
-    const DLPackExchangeAPI *framework;
+    stream_query framework; // whose stream that is, or NULL
 } caller;
 
-#define NO_CALLER ((caller){VP_NO_STREAM, NULL})
+#define NO_CALLER ((caller){.device = VP_CPU, .stream = VP_NO_STREAM})
+
+// Adds an item on a GPU, with its framework or NULL. False if the call is not on that `stream`.
+bool caller_add(caller *from, int32_t device, stream_query framework, vp_stream stream);
+
+// These three need no lock.
+// Puts vp's later uses of the items on `device` behind the work now on `stream`.
+vp_status follow_stream(vp_item *const *items, int64_t count, int32_t device, vp_stream stream,
+                        vp_error *err);
+// Prepares for work on the items that cannot be on the caller's stream.
+vp_status caller_leave_stream(caller *from, vp_item *const *items, int64_t count, vp_error *err);
+// After the work: waits for it, unless the stream orders the frameworks' later work behind it.
+vp_status caller_wait(const caller *from, vp_item *const *items, int64_t count, vp_error *err);
+
+// ---- import.c
 
 // Gives a new reference to an item of any object that can be one, without a copy where possible.
-// The first on a GPU that has a stream sets `from`, and later ones are ordered before that stream.
+// It is added to `from`.
 vp_item *import_item(PyObject *object, caller *from);
 // The same for one object, or for each of a list, tuple or Batch. Gives a Batch.
 PyObject *import_rows(PyObject *object, caller *from);
 bool is_rows(PyObject *object);
 vp_item *import_managed(DLManagedTensorVersioned *tensor, vp_stream stream);
-// The table that a type offers. NULL, without an exception, if it has none that vp can use.
-const DLPackExchangeAPI *exchange_api_of(PyObject *type);
-int current_stream(const DLPackExchangeAPI *framework, int32_t device, vp_stream *stream);
 
 // ---- buffer.c
 
@@ -125,8 +158,6 @@ void export_buffer_release(PyObject *self, Py_buffer *buffer);
 
 // ---- export.c. `self` is a Tensor or a Batch.
 
-// Its current stream is the legacy one, so it also stands in for a framework without a table.
-extern const DLPackExchangeAPI own_table;
 DLManagedTensorVersioned *export_managed(PyObject *self, vp_stream stream);
 PyObject *export_dlpack(PyObject *self, PyObject *args, PyObject *kwargs);
 PyObject *export_dlpack_device(PyObject *self, PyObject *unused);
@@ -140,15 +171,19 @@ typedef struct array {
     int32_t count;
     unsigned generation;
     bool stacked; // whether the items form a leading axis, as in a Batch
-    // Whose current stream later calls run on, for data that came from a framework; or NULL.
-    const DLPackExchangeAPI *framework;
+    // Whose current stream calls run on, for data that came from a framework; or NULL.
+    stream_query framework;
 } array;
 
 extern PyTypeObject *array_type;
 // Gives the data as one dense, writable tensor. Needs no lock.
 vp_status array_as_tensor(const array *self, vp_stream stream, vp_item **out, vp_error *err);
-// Tells `from` the stream of the framework that the data came from, unless it has one.
-// Every use of the data starts here, so it also refuses what a forked child has inherited.
+// Copies each item to `device`. Their owner may overwrite them afterwards. Needs no lock.
+vp_status array_clone(const array *self, int32_t device, caller *from, vp_item **copies,
+                      vp_error *err);
+// Refuses what a forked child has inherited.
+int array_check(const array *self);
+// Checks the items and adds them to `from`. Every use of the data starts here.
 int array_caller(const array *self, caller *from);
 int array_init(PyObject *module);
 
@@ -156,7 +191,7 @@ int array_init(PyObject *module);
 
 extern PyTypeObject *tensor_type;
 // Takes over the reference to `item`, even on failure.
-PyObject *tensor_new(vp_item *item, const DLPackExchangeAPI *framework);
+PyObject *tensor_new(vp_item *item, stream_query framework);
 int tensor_init(PyObject *module);
 
 // ---- batch.c

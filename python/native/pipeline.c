@@ -67,46 +67,17 @@ static int persist(pipeline *self, attempt_fn *attempt, void *job, int64_t timeo
 
 // ---- Pull, feed and end
 
-// PyTorch's current stream tells the runtime whether this thread is capturing a graph.
-static int torch_stream(int32_t device, vp_stream *stream) {
-    static const DLPackExchangeAPI *table;
-    *stream = VP_NO_STREAM;
-    if (device == VP_CPU)
-        return 0;
-    PyObject *torch = table ? NULL : PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
-    if (torch) {
-        PyObject *cuda = PyObject_GetAttrString(torch, "cuda");
-        PyObject *started = cuda ? PyObject_CallMethod(cuda, "is_initialized", NULL) : NULL;
-        PyObject *type = started == Py_True ? PyObject_GetAttrString(torch, "Tensor") : NULL;
-        table = type ? exchange_api_of(type) : NULL;
-        Py_XDECREF(type);
-        Py_XDECREF(started);
-        Py_XDECREF(cuda);
-        if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_AttributeError))
-            return -1;
-        PyErr_Clear(); // it is still being imported
-    }
-    return table ? current_stream(table, device, stream) : 0;
-}
-
-typedef struct pull_job {
-    vp_stream stream;
-    vp_batch *batch;
-} pull_job;
-
-static vp_status attempt_pull(vp_pipeline *handle, void *job, int64_t timeout_ms, vp_error *err) {
-    pull_job *pull = job;
-    return vp_pipeline_pull(handle, timeout_ms, pull->stream, &pull->batch, err);
+static vp_status attempt_pull(vp_pipeline *handle, void *batch, int64_t timeout_ms, vp_error *err) {
+    return vp_pipeline_pull(handle, timeout_ms, VP_NO_STREAM, batch, err);
 }
 
 static PyObject *pipeline_pull(pipeline *self, PyObject *timeout) {
     long long timeout_ms = PyLong_AsLongLong(timeout);
-    pull_job job = {0};
-    int32_t device = self->generation == generation ? self->device : VP_CPU;
-    if (PyErr_Occurred() || torch_stream(device, &job.stream) < 0 ||
-        persist(self, attempt_pull, &job, timeout_ms) < 0)
+    vp_batch *batch = NULL;
+    if (PyErr_Occurred() || (self->device != VP_CPU && guard_captures() < 0) ||
+        persist(self, attempt_pull, (void *)&batch, timeout_ms) < 0)
         return NULL;
-    return job.batch ? batches_of(job.batch, self->outputs) : Py_NewRef(Py_None);
+    return batch ? batches_of(batch, self->outputs) : Py_NewRef(Py_None);
 }
 
 typedef struct feed_job {
@@ -118,8 +89,13 @@ typedef struct feed_job {
 
 static vp_status attempt_feed(vp_pipeline *handle, void *job, int64_t timeout_ms, vp_error *err) {
     feed_job *feed = job;
-    return vp_pipeline_feed(handle, feed->name, feed->rows->items, feed->rows->count,
-                            feed->borrow ? VP_FEED_BORROW : 0, timeout_ms, feed->from.stream, err);
+    vp_item *const *items = feed->rows->items;
+    int32_t count = feed->rows->count;
+    // Without a stream, a feed that copies waits for the copy.
+    if (feed->borrow || feed->from.must_wait)
+        VP_TRY(caller_leave_stream(&feed->from, items, count, err));
+    return vp_pipeline_feed(handle, feed->name, items, count, feed->borrow ? VP_FEED_BORROW : 0,
+                            timeout_ms, feed->from.stream, err);
 }
 
 // A Batch of the same data as `rows`, with the properties of a list of dicts added.

@@ -8,7 +8,7 @@ typedef struct tensor {
 
 PyTypeObject *tensor_type;
 
-PyObject *tensor_new(vp_item *item, const DLPackExchangeAPI *framework) {
+PyObject *tensor_new(vp_item *item, stream_query framework) {
     uint32_t kind = vp_item_view(item)->kind;
     PyObject *subclass = kind == VP_PICTURE ? layer.picture_type : layer.bytes_type;
     tensor *self = kind == VP_TENSOR ? PyObject_New(tensor, tensor_type)
@@ -136,6 +136,8 @@ static PyObject *copy_into(PyObject *Py_UNUSED(module), PyObject *args) {
         status = vp_item_as_tensor(source->item, from.stream, &data, &err);
     if (status == VP_OK)
         status = vp_item_copy(target, data, from.stream, &err);
+    if (status == VP_OK)
+        status = caller_wait(&from, &source->item, 1, &err);
     vp_item_release(data);
     vp_item_release(target);
     return come_back(thread, status, &err) < 0 ? NULL : Py_NewRef(Py_None);

@@ -173,6 +173,7 @@ def test_paths_and_file_names_that_are_not_utf8():
         (lambda: probe.echo(X, texts=["a", 1]), ["mixes numbers and text"]),
         (lambda: vp.ops.video.read("a.mp4", indices=np.arange(4) > 1), ["'indices'", "mask"]),
         (lambda: probe.echo(X, mode="slow"), ["slow", "exact"]),
+        (lambda: probe.scale(X, out=probe.scale(list(X))), ["out is a Batch"]),
         (lambda: probe.split(X, out=X), ["tuple of 2"]),
         (lambda: probe.scale(vp.input("x"), facter=2), ["facter"]),
         (lambda: probe.add(vp.input("x"), X), ["a node and a ndarray"]),
@@ -284,6 +285,20 @@ def test_importing_is_light():
         assert not {"typing", "inspect", "re", "numpy"} & (set(sys.modules) - before)
     """
     run_child(code)
+
+
+def test_another_interpreter_is_refused_and_does_no_harm():
+    pytest.importorskip("_testcapi")
+    code = """
+        import _testcapi
+        attempt = "try: import vp\\nexcept ImportError as error: print(error, flush=True)"
+        _testcapi.run_in_subinterp(attempt)
+        from probe_support import Strict, probe
+        _testcapi.run_in_subinterp(attempt)
+        print(probe.scale(Strict()))
+    """
+    refusal = "vp works only in a process's main interpreter\n"
+    assert run_child(code).stdout == refusal * 2 + "<vp.Tensor float32[4] on cpu>\n"
 
 
 def test_the_cap_and_memory_figures():

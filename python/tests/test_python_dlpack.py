@@ -108,6 +108,24 @@ def test_the_read_only_flag_is_honoured():
     assert tensor.numpy().tolist() == [1] * 4
 
 
+def test_a_result_is_not_lost_in_a_producers_copy():
+    copy = Strict(change=lambda managed: setattr(managed, "flags", IS_COPIED))
+    with pytest.raises(vp.UsageError, match="read-only"):
+        probe.scale(Strict(), out=copy)
+
+
+def test_a_later_minor_version_and_missing_strides_are_taken():
+    def change(managed):
+        managed.minor, managed.tensor.strides = 99, None
+
+    assert vp.from_dlpack(Strict(2, change=change)).numpy().tolist() == [2] * 4
+
+
+def test_an_empty_export_has_strides_and_no_data():
+    tensor = peek(vp.from_dlpack(np.zeros((0, 3))).__dlpack__(**V1)).tensor
+    assert (tensor.data, tensor.byte_offset, tensor.strides[1]) == (None, 0, 1)
+
+
 def test_a_byte_offset_is_honoured():
     def skip_one(managed):
         ctypes.c_float.from_address(managed.tensor.data).value = 9
@@ -133,6 +151,8 @@ def test_refusals_are_buffer_errors(x, options):
         lambda managed: setattr(managed.tensor, "device_type", 10),
         lambda managed: setattr(managed.tensor, "lanes", 4),
         lambda managed: setattr(managed.tensor, "code", 200),
+        lambda managed: setattr(managed.tensor, "bits", 4),
+        lambda managed: setattr(managed.tensor, "byte_offset", 1),
         lambda managed: setattr(managed.tensor, "ndim", -1),
     ],
 )

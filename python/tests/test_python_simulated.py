@@ -10,7 +10,7 @@ SIMULATOR = BUILD / "tests/sim"
 pytestmark = pytest.mark.skipif(not SIMULATOR.exists(), reason="the simulator was not built")
 
 FRAMEWORK = """
-    import ctypes, sys
+    import ctypes, sys, types
     from ctypes import byref, c_size_t, c_void_p
     import vp
     from probe_support import VERSIONED, DLTensor, Managed, Strict, new_capsule, peek, probe
@@ -27,8 +27,8 @@ FRAMEWORK = """
         return made
 
     cu("Init", 2000, 0)
-    cu("CtxPushCurrent", 4000, make("DevicePrimaryCtxRetain", 7000, 0))
-    side = make("StreamCreate", 2000, 1)
+    context = make("DevicePrimaryCtxRetain", 7000, 0)
+    cu("CtxPushCurrent", 4000, context)
     BYTES = c_size_t(16)
 
     def pinned(value):
@@ -40,8 +40,25 @@ FRAMEWORK = """
     def copy(to, source, stream):
         cu("MemcpyAsync", 4000, to, source, BYTES, stream)
 
-    class Array:
-        __cuda_array_interface__ = {"stream": side.value}
+    class Stream:
+        def __init__(self):
+            self.handle = make("StreamCreate", 2000, 1)
+            self.ptr = self.handle.value
+
+        def begin_capture(self):
+            cu("StreamBeginCapture", 10010, self.handle, 0)
+
+        def end_capture(self):
+            cu("StreamEndCapture", 10000, self.handle, byref(c_void_p()))
+
+    current = Stream()
+    side = current.handle
+    cuda = types.SimpleNamespace(Stream=Stream, get_current_stream=lambda device: current)
+    sys.modules |= {"cupy": types.SimpleNamespace(cuda=cuda), "cupy.cuda": cuda}
+
+    class Unknown:
+        # An array of a framework that vp has never heard of, on a stream of its own.
+        stream = make("StreamCreate", 2000, 1)
 
         def __init__(self, value):
             self.data = make("MemAlloc", 3020, BYTES)
@@ -51,14 +68,35 @@ FRAMEWORK = """
             self.fill(value)
 
         def fill(self, value):
-            copy(self.data, pinned(value), side)
+            copy(self.data, pinned(value), self.stream)
 
         def __dlpack_device__(self):
             return 2, 0
 
         def __dlpack__(self, stream, max_version):
-            assert stream == side.value
+            event = make("EventCreate", 2000, 2)
+            cu("EventRecord", 2000, event, self.stream)
+            cu("StreamWaitEvent", 3020, c_void_p(stream), event, 0)
             return new_capsule(ctypes.addressof(self.managed), VERSIONED, None)
+
+        def read(self):
+            return read(self.data, self.stream)
+
+    class Array(Unknown):
+        __module__ = "cupy"
+        stream = side
+
+    def read(data, stream):
+        floats = pinned(-1)
+        copy(floats, data, stream)
+        cu("StreamSynchronize", 2000, stream)
+        return floats[0]
+
+    def exported(tensor, stream):
+        managed = peek(tensor.__dlpack__(stream=stream.value, max_version=(1, 0)))
+        data = c_void_p(managed.tensor.data)
+        data.managed = managed
+        return data
 
     def first(tensor):
         return memoryview(tensor.to("cpu")).cast("B").cast("f")[0]
@@ -86,9 +124,10 @@ def test_a_consumer_reads_on_its_stream_and_releases_at_once(stream):
     simulate(code, stream)
 
 
-def test_calls_and_feeds_run_on_the_producers_stream():
+@pytest.mark.parametrize("kind", ["Array", "Unknown"])
+def test_a_producer_may_overwrite_its_array_after_a_call_or_a_feed(kind):
     code = """
-    array = Array(0)
+    array = eval(sys.argv[1])(0)
     pipe = vp.Pipeline(probe.scale(vp.input("x")), device="cuda")
     results = []
     for i in range(50):
@@ -97,6 +136,99 @@ def test_calls_and_feeds_run_on_the_producers_stream():
         results += probe.add([Strict(0)], [array])
         array.fill(i + 1)
     assert [first(result) for result in results] == sorted([*range(50)] * 4)
+    """
+    simulate(code, kind)
+
+
+def test_frameworks_on_different_streams_meet_in_one_call():
+    code = """
+    a, b = Array(0), Unknown(0)
+    kept = vp.from_dlpack(a)
+    pipe = vp.Pipeline(probe.scale(vp.input("x")), device="cuda")
+    for i in range(20):
+        a.fill(i)
+        probe.scale(a, 2.0, out=b)
+        assert b.read() == 2 * i
+        b.fill(i)
+        probe.scale(b, 3.0, out=kept)
+        assert a.read() == 3 * i
+        a.fill(1)
+        total = probe.add(b, kept)
+        pipe.feed("x", [kept, b])
+        a.fill(-1), b.fill(-1)
+        assert [first(each) for each in (total, *next(pipe))] == [i + 1, 1, i]
+    """
+    simulate(code)
+
+
+# Each gives the first number of `kept`.
+USES = {
+    "call": "first(probe.scale(kept))",
+    "list": "first(probe.scale([kept])[0])",
+    "to_cpu": "first(kept)",
+    "to_gpu": "first(kept.to('cuda:1'))",
+    "stack": "first(vp.from_dlpack(probe.nap([kept, kept])))",
+    "export": "read(exported(kept, other), other)",
+    "export_a_copy": "first(vp.from_dlpack(kept.__dlpack__(copy=True)))",
+    "export_to_cpu": "first(vp.from_dlpack(kept.__dlpack__(dl_device=(1, 0))))",
+    "feed": "pipe.feed('x', kept) or first(next(pipe))",
+    "borrow": "pipe.feed('x', kept, borrow=True) or first(next(pipe))",
+}
+
+
+@pytest.mark.xfail(reason="needs the fence for exported memory")
+@pytest.mark.parametrize("origin", ["imported", "exported", "result"])
+def test_a_kept_tensor_follows_what_a_framework_writes_later(origin):
+    code = """
+    pipe = vp.Pipeline(probe.scale(vp.input("x")), device="cuda")
+    other, writer = Stream().handle, Stream().handle
+    array = Array(0)
+    for i, use in enumerate(sys.argv[2:], 1):
+        if sys.argv[1] == "imported":
+            kept, data, writer = vp.from_dlpack(array), array.data, side
+        else:
+            own = vp.from_dlpack(Strict()).to("cuda")
+            kept = own if sys.argv[1] == "exported" else probe.scale(array)
+            data = exported(kept, writer)
+        copy(data, pinned(i), writer)
+        assert eval(use) == i, use
+    """
+    simulate(code, origin, *USES.values())
+
+
+@pytest.mark.xfail(reason="needs the fence for exported memory")
+def test_a_function_may_change_its_input_through_a_framework():
+    code = """
+    @vp.operator(cuda=True)
+    def seven(x):
+        cu("CtxPushCurrent", 4000, context)
+        copy(exported(x, side), pinned(7), side)
+        cu("CtxPopCurrent", 4000, byref(c_void_p()))
+        return x
+    pipe = vp.Pipeline(probe.scale(seven(probe.count(20))), device="cuda")
+    assert [first(item) for batch in pipe for item in batch] == [7] * 20
+    """
+    simulate(code)
+
+
+def test_no_thread_breaks_a_frameworks_capture():
+    code = """
+    import gc, threading
+    pipe = vp.Pipeline(probe.count(10**9), device="cuda", batch_size=1)
+    def fences_while_pulling():
+        before = vp.memory("cuda")["fences"]
+        shared = [next(pipe).__dlpack__() for _ in range(20)]
+        del shared
+        thread = threading.Thread(target=lambda: (next(pipe), vp.collect()))
+        thread.start()
+        thread.join()
+        return vp.memory("cuda")["fences"] - before
+
+    assert fences_while_pulling() > 0
+    current.begin_capture()
+    assert fences_while_pulling() == 0
+    current.end_capture()
+    assert fences_while_pulling() > 0
     """
     simulate(code)
 

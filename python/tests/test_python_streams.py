@@ -4,6 +4,7 @@ Each tensor is filled with its number, so a stale or overwritten one shows in it
 """
 
 import os
+import threading
 
 import numpy as np
 import pytest
@@ -35,8 +36,36 @@ class Torch:
             self.torch.cuda._sleep(DELAY_CYCLES)
             return use(self.torch.full((LENGTH,), float(value), device="cuda"))
 
+    def share(self, tensor):
+        with self.side:
+            return self.torch.from_dlpack(tensor)
+
+    def fill(self, shared, value):
+        with self.side:
+            self.torch.cuda._sleep(DELAY_CYCLES)
+            shared.fill_(value)
+
+    def capture(self, meanwhile):
+        x, graph = self.torch.zeros(4, device="cuda"), self.torch.cuda.CUDAGraph()
+        with self.torch.cuda.graph(graph):
+            x += 1
+            meanwhile()
+        graph.replay()
+        return x.tolist()
+
     def wait(self):
         self.torch.cuda.synchronize()
+
+
+class OldTorch(Torch):
+    """As before 2.10, without DLPack's C table."""
+
+    def __init__(self):
+        super().__init__()
+        self.old = type("Old", (self.torch.Tensor,), {"__dlpack_c_exchange_api__": None})
+
+    def lend(self, value, use):
+        return super().lend(value, lambda tensor: use(tensor.as_subclass(self.old)))
 
 
 class CuPy:
@@ -56,6 +85,25 @@ class CuPy:
         with self.side:
             self.sleep((1,), (1,), ())
             return use(self.cupy.full(LENGTH, value, np.float32))
+
+    def share(self, tensor):
+        with self.side:
+            return self.cupy.from_dlpack(tensor)
+
+    def fill(self, shared, value):
+        with self.side:
+            self.sleep((1,), (1,), ())
+            shared.fill(value)
+
+    def capture(self, meanwhile):
+        with self.side:
+            x = self.cupy.zeros(4, np.float32)
+            x += 0  # compiles the kernel
+            self.side.begin_capture()
+            x += 1
+            meanwhile()
+            self.side.end_capture().launch()
+            return x.tolist()
 
     def wait(self):
         self.cupy.cuda.runtime.deviceSynchronize()
@@ -120,7 +168,7 @@ def test_vp_reads_late_what_a_framework_wrote_late_and_released(framework, way):
     assert count_wrong([result.numpy().mean() for result in results]) == 0
 
 
-@pytest.mark.parametrize("framework", [Torch, CuPy], indirect=True)
+@pytest.mark.parametrize("framework", [Torch, OldTorch, CuPy], indirect=True)
 def test_an_eager_call_runs_on_the_callers_stream(framework):
     def use(tensor):
         result = probe.scale(tensor, delay_us=200)
@@ -129,6 +177,72 @@ def test_an_eager_call_runs_on_the_callers_stream(framework):
 
     results = [framework.lend(i, use) for i in range(TRIALS)]
     assert count_wrong([result.numpy().mean() for result in results]) == 0
+
+
+@pytest.mark.parametrize("framework", [Torch, CuPy], indirect=True)
+def test_a_kept_import_stays_on_its_frameworks_stream(framework):
+    def use(tensor):
+        kept = vp.from_dlpack(tensor)
+        results = []
+        for i in range(TRIALS):
+            framework.fill(tensor, i)
+            results.append(probe.scale(kept, delay_us=50))
+        return results
+
+    assert count_wrong([result.numpy().mean() for result in framework.lend(-1, use)]) == 0
+
+
+@pytest.mark.parametrize("framework", [Torch, CuPy], indirect=True)
+def test_a_kept_export_is_in_order_with_its_consumer(framework):
+    kept = vp.from_dlpack(np.ones(LENGTH, np.float32)).to("cuda")
+    shared, results = framework.share(kept), []
+    for i in range(TRIALS):
+        framework.fill(shared, i)
+        results.append(probe.scale(kept, delay_us=300 * (i % 2)))
+    assert count_wrong([result.numpy().mean() for result in results]) == 0
+
+
+@pytest.mark.parametrize("framework", [Torch, CuPy], indirect=True)
+def test_a_function_changes_its_input_late(framework):
+    @vp.operator(cuda=True)
+    def number(x):
+        framework.fill(framework.share(x), x.props["index"])
+        return x
+
+    node = probe.scale(number(probe.scale(probe.count(TRIALS, length=LENGTH), 0.0)))
+    batches = list(vp.Pipeline(node, device="cuda"))
+    assert count_wrong([row.mean() for batch in batches for row in batch.numpy()]) == 0
+
+
+def test_one_call_with_two_frameworks():
+    torch, cupy = Torch(), CuPy()
+    out = cupy.lend(-1, lambda array: array)
+
+    def use(tensor):
+        with cupy.side:
+            return probe.scale(tensor, delay_us=200, out=out).mean()
+
+    means = [torch.lend(i, use) for i in range(TRIALS)]
+    cupy.wait()
+    assert count_wrong(means) == 0
+
+
+@pytest.mark.parametrize("framework", [Torch, CuPy], indirect=True)
+def test_another_threads_pulls_do_not_break_a_capture(framework):
+    pipe = vp.Pipeline(probe.count(10**9, length=1 << 16), batch_size=2, device="cuda")
+    exported = [framework.share(next(pipe)) for _ in range(50)]
+
+    def pull():
+        while exported:
+            exported.pop()
+            next(pipe)
+        pipe.close()
+
+    thread = threading.Thread(target=pull)
+    assert framework.capture(lambda: (thread.start(), thread.join())) == [1] * 4
+    assert not exported
+    vp.collect()
+    assert vp.memory("cuda")["quarantined"] == 0
 
 
 def test_jax_arrays_are_never_written():

@@ -10,6 +10,12 @@ import vp
 torch = pytest.importorskip("torch")
 
 
+class WithoutTable(torch.Tensor):
+    """A tensor as before PyTorch 2.10, which has only the Python protocol."""
+
+    __dlpack_c_exchange_api__ = None
+
+
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "int64", "bool", "complex64"])
 def test_a_round_trip_shares_memory(device, dtype):
     x = torch.arange(6, device=device).reshape(2, 3).to(getattr(torch, dtype))
@@ -57,6 +63,13 @@ def test_tensors_whose_memory_is_not_their_value_are_refused(make, remedy):
     with pytest.raises(vp.ExchangeError, match=remedy) as caught:
         probe.scale(make())
     assert "\n" not in str(caught.value)
+
+
+def test_a_negated_view_is_refused_without_the_table_too():
+    negated = torch.tensor([1j]).conj().imag
+    negated.__class__ = WithoutTable
+    with pytest.raises(vp.ExchangeError, match="resolve_neg"):
+        probe.scale(negated)
 
 
 def test_an_import_keeps_its_shape_and_lets_go(device):

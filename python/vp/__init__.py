@@ -22,7 +22,7 @@ except ImportError as error:
         "vp needs the system library jansson; on Debian or Ubuntu: apt-get install libjansson4"
     ) from None
 
-from vp import _function, _nodes, ops
+from vp import _frameworks, _function, _nodes, ops
 from vp._errors import (
     CancelledError,
     DeviceError,
@@ -110,5 +110,14 @@ def _describe_lazily(thing: object, aspect: str) -> object:
     return ASPECTS[aspect](thing)
 
 
-_native.connect(Picture, Bytes, Node, _nodes.make_node, _describe_lazily, _function.run)
+_native.connect(
+    Picture,
+    Bytes,
+    Node,
+    _nodes.make_node,
+    _describe_lazily,
+    _function.run,
+    _frameworks.current_stream,
+    _frameworks.guard_captures,
+)
 atexit.register(_native.at_exit)

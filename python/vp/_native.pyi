@@ -121,5 +121,7 @@ def connect(
     make_node: Callable[..., object],
     describe: Callable[..., object],
     run_function: Callable[..., object],
+    current_stream: Callable[..., object],
+    guard_captures: Callable[..., object],
     /,
 ) -> None: ...
