@@ -25,6 +25,8 @@ if(VP_TESTS OR VP_BENCH)
     add_dependencies(image_check_kernels vp_image)
 endif()
 if(VP_TESTS)
-    add_test(NAME image_check_kernels COMMAND image_check_kernels)
+    # The large pictures among later cases take minutes under TSan.
+    add_test(NAME image_check_kernels COMMAND image_check_kernels
+             --cases $<IF:$<STREQUAL:${VP_SANITIZE},thread>,24,1000>)
     set_tests_properties(image_check_kernels PROPERTIES LABELS gpu TIMEOUT 600)
 endif()
