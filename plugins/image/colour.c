@@ -122,3 +122,26 @@ affine rgba_to_levels(const form *f) {
     affine from_rgba = rgba_to_components(f);
     return compose(&encode, &from_rgba);
 }
+
+void primaries_to_bt709(const form *f, float out[3][3]) {
+    static const float same[3][3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
+    static const float display_p3[3][3] = {
+        {1.22494F, -0.22494F, 0}, {-0.04206F, 1.04206F, 0}, {-0.01964F, -0.07864F, 1.09828F}};
+    static const float bt2020[3][3] = {{1.66049F, -0.58764F, -0.07285F},
+                                       {-0.12455F, 1.13290F, -0.00835F},
+                                       {-0.01815F, -0.10058F, 1.11873F}};
+    switch (f->primaries) {
+    case VP_PRIMARIES_BT709:
+    case 5: // 5 to 7 are those of standard definition, which are all but the same
+    case 6:
+    case 7:
+        memcpy(out, same, sizeof same);
+        break;
+    case 11: // P3, with the white of cinema
+    case 12:
+        memcpy(out, display_p3, sizeof display_p3);
+        break;
+    default:
+        memcpy(out, bt2020, sizeof bt2020);
+    }
+}

@@ -19,4 +19,7 @@ bool has_known_matrix(const form *f, problem *why);
 affine levels_to_rgba(const form *f);
 affine rgba_to_levels(const form *f);
 
+// From an HDR picture's linear R, G and B to those of BT.709.
+void primaries_to_bt709(const form *f, float out[3][3]);
+
 #endif

@@ -43,18 +43,19 @@ SHARED float curve_of_light(const float *curves, int32_t which, float light) {
 }
 
 // BT.2100 signals to BT.709 ones; docs/image.md describes the method.
-SHARED pixel tone_map(const float *curves, int32_t effect, pixel p) {
+SHARED pixel tone_map(const float *curves, int32_t effect, const float m[3][3], pixel p) {
     int32_t decode = effect == EFFECT_PQ ? CURVE_PQ : CURVE_HLG;
     float r = curve(curves, decode, saturate_unit(p.r));
     float g = curve(curves, decode, saturate_unit(p.g));
     float b = curve(curves, decode, saturate_unit(p.b));
-    float gain = 1;
-    if (effect == EFFECT_HLG)
-        gain = curve_of_light(curves, CURVE_HLG_GAIN, 0.2627F * r + 0.6780F * g + 0.0593F * b);
+    pixel light = {m[0][0] * r + m[0][1] * g + m[0][2] * b, m[1][0] * r + m[1][1] * g + m[1][2] * b,
+                   m[2][0] * r + m[2][1] * g + m[2][2] * b, 0};
+    float luminance = 0.2126F * light.r + 0.7152F * light.g + 0.0722F * light.b;
+    float gain = effect == EFFECT_HLG ? curve_of_light(curves, CURVE_HLG_GAIN, luminance) : 1;
     gain *= curve_of_light(curves, CURVE_COMPRESS, gain * fmaxf(r, fmaxf(g, b)));
-    p.r = curve_of_light(curves, CURVE_ENCODE, gain * (1.6605F * r - 0.5876F * g - 0.0729F * b));
-    p.g = curve_of_light(curves, CURVE_ENCODE, gain * (1.1329F * g - 0.1246F * r - 0.0083F * b));
-    p.b = curve_of_light(curves, CURVE_ENCODE, gain * (1.1187F * b - 0.0181F * r - 0.1006F * g));
+    p.r = curve_of_light(curves, CURVE_ENCODE, gain * light.r);
+    p.g = curve_of_light(curves, CURVE_ENCODE, gain * light.g);
+    p.b = curve_of_light(curves, CURVE_ENCODE, gain * light.b);
     return p;
 }
 
@@ -67,7 +68,7 @@ SHARED pixel apply_effect(const recipe *r, int32_t effect, const float *curves, 
     pixel p = {mix(r->before_effect[0], in), mix(r->before_effect[1], in),
                mix(r->before_effect[2], in), mix(r->before_effect[3], in)};
     if (effect == EFFECT_PQ || effect == EFFECT_HLG)
-        return tone_map(curves, effect, p);
+        return tone_map(curves, effect, r->to_bt709, p);
     float alpha = saturate_unit(p.a);
     float factor = effect == EFFECT_PREMULTIPLY ? alpha : 1 / fmaxf(alpha, 0.5F / 255);
     p.r *= factor;

@@ -1,6 +1,7 @@
 #include "geometry.h"
 
 #include <math.h>
+#include <stdatomic.h>
 
 // SplitMix64's finaliser.
 static uint64_t scramble(uint64_t state, uint64_t more) {
@@ -15,25 +16,27 @@ static double uniform(uint64_t *state, double low, double high) {
     return low + (high - low) * (double)(*state >> 11) * 0x1p-53;
 }
 
-// Random choices depend on what an item is, never on when or where it is processed.
+// With a seed, random choices depend on what an item is, never on when or where it is processed.
+// Without one they are new each time, but for items that belong together.
 static uint64_t identify(const settings *s, const vp_args *args, int32_t row, const vp_item *item) {
     uint64_t state = scramble(scramble(0, s->seed), (uint64_t)args->epoch);
     const vp_value *path = vp->prop(item, "path");
     for (const char *c = path && path->type == VP_STRING ? path->s : ""; *c; c++)
         state = scramble(state, (uint8_t)*c);
     const char *const names[] = {"seed", "clip", "index"};
-    for (int32_t i = 0; i < 3; i++) {
+    for (int32_t i = 0; i < (s->is_seeded ? 3 : 2); i++) {
         const vp_value *number = vp->prop(item, names[i]);
         if (number && number->type == VP_INT)
             return scramble(state, (uint64_t)number->i);
     }
-    return scramble(state, (uint64_t)(args->position + row));
+    static atomic_ullong draws;
+    return scramble(state, s->is_seeded ? (uint64_t)(args->position + row) : draws++);
 }
 
 bool make_choices(const settings *s, const vp_args *args, int32_t row, const vp_item *item,
                   int64_t frames, choices *out, problem *why) {
     *out = (choices){.boxes = s->box};
-    if (s->random_crop || s->flip > 0)
+    if (is_random(s))
         out->random = identify(s, args, row, item);
     if (s->box_property)
         out->boxes = vp->prop(item, s->box_property);

@@ -219,7 +219,9 @@ bool describe_image(const vp_view *view, uint32_t format, int32_t layout, image 
 bool has_integer_samples(const image *in, problem *why) {
     const form *f = &in->form;
     if (f->dtype != VP_U8 && f->dtype != VP_U16)
-        return refuse(why, "got a tensor of %s: images must be uint8 or uint16",
+        return refuse(why,
+                      "got a tensor of %s: images must be uint8 or uint16, so convert it, "
+                      "multiplying by 255 first if its values run from 0 to 1",
                       vp->dtype_name(f->dtype));
     if (f->dtype != sample_dtype(f->format))
         return refuse(why, "got a tensor of %s, but %s needs %s", vp->dtype_name(f->dtype),

@@ -150,6 +150,7 @@ static void plan_channels(planner *p, const settings *s, const task *t, const af
         choose_inputs(s, t, &whole, first, count, r->matrix, r, where);
         return;
     }
+    primaries_to_bt709(&t->from, r->to_bt709);
     choose_inputs(s, t, decode, 0, MAX_CHANNELS, r->before_effect, r, where);
     for (int32_t row = 0; row < count; row++)
         for (int32_t column = 0; column <= MAX_CHANNELS; column++)

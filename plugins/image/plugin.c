@@ -119,8 +119,8 @@ static const vp_operator *const operators[] = {
                     .help = "the range of its width over its height; by default 3/4 to 4/3"),
             VP_ATTR(.name = "flip", .type = VP_FLOAT, .max = 1, .fallback = "0",
                     .help = "the chance of mirroring left to right"),
-            VP_ATTR(.name = "seed", .type = VP_INT, .fallback = "0",
-                    .help = "decides the random boxes and flips"),
+            VP_ATTR(.name = "seed", .type = VP_INT,
+                    .help = "makes the random boxes and flips repeatable"),
             BARE_TENSOR("format"), COLOUR_TAGS)),
     NULL};
 

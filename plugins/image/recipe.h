@@ -67,6 +67,7 @@ typedef struct recipe {
 
     int32_t effect;
     float before_effect[MAX_CHANNELS][MAX_CHANNELS + 1]; // gives R, G, B, A from 0 to 1
+    float to_bt709[3][3]; // tone mapping takes light to those primaries by this
 
     // level = floor(clamp(matrix * inputs, 0, top)); the last column is a constant.
     float matrix[MAX_CHANNELS][MAX_CHANNELS + 1];
@@ -79,7 +80,6 @@ typedef struct recipe {
     uint32_t dtype;
     int32_t outputs;
     int32_t interleaved; // all outputs are in the first plane; otherwise each has its own
-    int32_t reserved;
     int64_t pitches[MAX_CHANNELS];
 } recipe;
 

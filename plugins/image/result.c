@@ -62,9 +62,9 @@ static void convert_tags(const settings *s, const form *in, form *out) {
         out->primaries = VP_PRIMARIES_BT709;
         out->matrix = (int16_t)(model == MODEL_RGB ? 0 : VP_MATRIX_BT709);
     }
-    if (s->to_matrix && model != MODEL_RGB)
+    if (s->to_matrix)
         out->matrix = s->to_matrix;
-    if (s->to_range && model != MODEL_RGB)
+    if (s->to_range)
         out->range = s->to_range;
 }
 

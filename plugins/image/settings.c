@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct preset {
     int32_t size;
@@ -128,8 +129,11 @@ static vp_status read_input(const attributes *a, settings *s) {
 static vp_status read_random(const attributes *a, settings *s) {
     const vp_value *flip = find(a, "flip");
     s->flip = flip ? flip->f : 0;
-    s->seed = (uint64_t)number(a, "seed", 0);
     s->random_crop = find(a, "random_area") != NULL;
+    s->is_seeded = find(a, "seed") != NULL;
+    s->seed = (uint64_t)number(a, "seed", 0);
+    if (is_random(s) && !s->is_seeded && getentropy(&s->seed, sizeof s->seed) != 0)
+        return vp->fail(a->call, VP_ERR_USAGE, "the system gives no random numbers: give a seed");
     s->random_ratio[0] = 3.0 / 4;
     s->random_ratio[1] = 4.0 / 3;
     VP_TRY(read_numbers(a, "random_area", 2, s->random_area));
@@ -189,10 +193,41 @@ static vp_status read_geometry(const attributes *a, const preset *p, settings *s
     return VP_OK;
 }
 
-static vp_status read_result(const attributes *a, const preset *p, settings *s) {
-    s->tonemap = number(a, "tonemap", false);
+static vp_status read_conversion(const attributes *a, settings *s) {
     s->to_matrix = matrix_named(a, "to_matrix");
     s->to_range = (int16_t)(1 + number(a, "to_range", -1));
+    VP_TRY(read_format(a, "format", &s->format));
+    if (model_of(s->format) == MODEL_RGB && (s->to_matrix || s->to_range == VP_RANGE_LIMITED))
+        return vp->fail(a->call, VP_ERR_USAGE,
+                        "%s has no matrix and is always in full range: to describe the input, "
+                        "use matrix and range in place of to_matrix and to_range",
+                        vp->format_name(s->format));
+    return VP_OK;
+}
+
+static vp_status read_tensor(const attributes *a, settings *s) {
+    s->format = number(a, "channels", 0) ? VP_BGR24 : VP_RGB24;
+    s->dtype = vp->dtype_from_name(find(a, "dtype")->s);
+    s->layout = (int32_t)(1 + number(a, "layout", 0));
+    for (int32_t i = 0; i < 3; i++) {
+        if (fabs(s->std[i]) < 1e-30)
+            return vp->fail(a->call, VP_ERR_USAGE,
+                            "std is zero, and values are divided by it: give 1 for no scaling");
+        if (fabs(s->mean[i]) > 1 || fabs(s->std[i]) > 1)
+            return vp->fail(a->call, VP_ERR_USAGE,
+                            "mean is %g and std %g, but they apply to values from 0 to 1: divide "
+                            "both by 255",
+                            s->mean[i], s->std[i]);
+    }
+    if (s->dtype == VP_U8 && (find(a, "mean") || find(a, "std")))
+        return vp->fail(a->call, VP_ERR_USAGE,
+                        "uint8 cannot hold normalised values: leave out mean and std, or choose a "
+                        "float dtype");
+    return VP_OK;
+}
+
+static vp_status read_result(const attributes *a, const preset *p, settings *s) {
+    s->tonemap = number(a, "tonemap", false);
     for (int32_t i = 0; i < 3; i++) {
         s->fill[i] = p->fill;
         s->mean[i] = p->mean[i];
@@ -202,28 +237,8 @@ static vp_status read_result(const attributes *a, const preset *p, settings *s) 
     VP_TRY(read_numbers(a, "mean", 3, s->mean));
     VP_TRY(read_numbers(a, "std", 3, s->std));
     if (s->operation == OP_CONVERT)
-        return read_format(a, "format", &s->format);
-    if (s->operation != OP_PREPROCESS)
-        return VP_OK;
-
-    s->format = number(a, "channels", 0) ? VP_BGR24 : VP_RGB24;
-    s->dtype = vp->dtype_from_name(find(a, "dtype")->s);
-    s->layout = (int32_t)(1 + number(a, "layout", 0));
-    for (int32_t i = 0; i < 3; i++)
-        if (fabs(s->std[i]) < 1e-30)
-            return vp->fail(a->call, VP_ERR_USAGE,
-                            "std is zero, and values are divided by it: give 1 for no scaling");
-    for (int32_t i = 0; i < 3; i++)
-        if (fabs(s->mean[i]) > 1)
-            return vp->fail(
-                a->call, VP_ERR_USAGE,
-                "mean is %g, but mean and std apply to values from 0 to 1: divide both by 255",
-                s->mean[i]);
-    if (s->dtype == VP_U8 && (find(a, "mean") || find(a, "std")))
-        return vp->fail(a->call, VP_ERR_USAGE,
-                        "uint8 cannot hold normalised values: leave out mean and std, or choose a "
-                        "float dtype");
-    return VP_OK;
+        return read_conversion(a, s);
+    return s->operation == OP_PREPROCESS ? read_tensor(a, s) : VP_OK;
 }
 
 vp_status read_settings(vp_call *call, const vp_args *args, const vp_operator *schema,

@@ -47,6 +47,7 @@ typedef struct settings {
     double random_area[2];
     double random_ratio[2];
     double flip;
+    bool is_seeded; // by the user
     uint64_t seed;
 
     uint32_t format; // of the result; 0: the input's
@@ -64,6 +65,8 @@ static inline vp_status out_of_memory(vp_call *call) {
     vp->fail(call, VP_ERR_MEMORY, "out of memory: lower the batch size or the thread count");
     return VP_ERR_MEMORY;
 }
+
+static inline bool is_random(const settings *s) { return s->random_crop || s->flip > 0; }
 
 static inline bool makes_pixels_square(const settings *s) {
     return s->operation == OP_RESIZE || s->operation == OP_PREPROCESS;

@@ -109,12 +109,36 @@ def test_chroma_siting(device, siting, across, down):
         assert np.array_equal(plane.numpy()[4:-4, 4:-4], ramp[4:-4, 4:-4])
 
 
+def interpolate(samples, places):
+    """Bicubic, along the rows, in floating point."""
+    x = np.abs(np.arange(samples.shape[1])[:, None] - places)
+    near, far = (1.5 * x - 2.5) * x * x + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2
+    weights = np.select([x < 1, x < 2], [near, far])
+    return samples @ (weights / weights.sum(0))
+
+
+@pytest.mark.parametrize(("height", "width"), [(63, 95), (64, 95), (63, 96)])
+def test_chroma_of_an_odd_size_still_covers_two_pixels(device, height, width):
+    # FFmpeg is no reference here: it squeezes 48 samples into 95 pixels, and is 6 levels off.
+    y = noise(height, width)
+    chroma = noise(2, (height + 1) // 2, (width + 1) // 2, seed=1) // 2 + 64
+    across = [interpolate(plane, np.arange(width) / 2) for plane in chroma]
+    full = [interpolate(plane.T, np.arange(height) / 2 - 0.25).T for plane in across]
+    expected = 255 * yuv_to_rgb(np.stack([y, *full]), "bt601", False, 8)
+    assert errors(pixels(vp.picture([y, *chroma], "yuv420p"), device), expected).max() < 0.55
+
+
 M1, M2, C1, C2, C3 = 0.1593017578125, 78.84375, 0.8359375, 18.8515625, 18.6875
-TO_BT709 = [
-    [1.660491, -0.587641, -0.072850],
-    [-0.124550, 1.132900, -0.008349],
-    [-0.018151, -0.100579, 1.118730],
-]
+PRIMARIES = {
+    "bt709": [(0.64, 0.33), (0.3, 0.6), (0.15, 0.06)],
+    "bt2020": [(0.708, 0.292), (0.17, 0.797), (0.131, 0.046)],
+    "smpte432": [(0.68, 0.32), (0.265, 0.69), (0.15, 0.06)],
+}
+
+
+def to_xyz(primaries):
+    *colours, white = [(x / y, 1, (1 - x - y) / y) for x, y in [*primaries, (0.3127, 0.329)]]
+    return np.transpose(colours) * np.linalg.solve(np.transpose(colours), white)
 
 
 def from_pq(signal):
@@ -127,8 +151,9 @@ def to_pq(nits):
     return ((C1 + C2 * p) / (1 + C3 * p)) ** M2
 
 
-def tone_map(signal, transfer):
+def tone_map(signal, transfer, primaries):
     """The method of docs/image.md."""
+    xyz = to_xyz(PRIMARIES[primaries or "bt2020"])
     if transfer == "pq":
         nits = np.minimum(from_pq(signal), 1000)
     else:
@@ -137,7 +162,7 @@ def tone_map(signal, transfer):
             signal**2 / 3,
             (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12,
         )
-        nits = 1000 * scene * (scene @ [0.2627, 0.678, 0.0593])[..., None] ** 0.2
+        nits = 1000 * scene * (scene @ xyz[1])[..., None] ** 0.2
     brightest = np.maximum(nits.max(-1, keepdims=True), 1e-9)
     e, top = to_pq(brightest) / to_pq(1000), to_pq(203) / to_pq(1000)
     knee = 1.5 * top - 0.5
@@ -148,16 +173,18 @@ def tone_map(signal, transfer):
         + (3 * t**2 - 2 * t**3) * top
     )
     light = nits / brightest * from_pq(np.where(t < 0, e, spline) * to_pq(1000)) / 203
-    return (light @ np.transpose(TO_BT709)).clip(0, 1) ** (1 / 2.4)
+    return (light @ np.linalg.solve(to_xyz(PRIMARIES["bt709"]), xyz).T).clip(0, 1) ** (1 / 2.4)
 
 
 @pytest.mark.parametrize("transfer", ["pq", "hlg"])
-def test_hdr_is_tone_mapped_by_default(device, transfer):
+@pytest.mark.parametrize("primaries", [None, *PRIMARIES])
+def test_hdr_is_tone_mapped_by_default(device, transfer, primaries):
     rng = np.random.default_rng(0)
     yuv = np.concatenate([rng.integers(64, 941, (1, 64, 64)), rng.integers(452, 572, (2, 64, 64))])
-    picture = vp.picture(yuv.astype(np.uint16), "yuv444p10le", matrix="bt2020", transfer=transfer)
+    tags = {"matrix": "bt2020", "transfer": transfer, "primaries": primaries}
+    picture = vp.picture(yuv.astype(np.uint16), "yuv444p10le", **tags)
     signal = yuv_to_rgb(yuv, "bt2020", False, 10)
-    wrong = errors(pixels(picture, device), 255 * tone_map(signal, transfer))
+    wrong = errors(pixels(picture, device), 255 * tone_map(signal, transfer, primaries))
     # The gamma curve is steep where a colour leaves the gamut, and magnifies any rounding.
     assert np.percentile(wrong, 99.5) < 0.6
     assert wrong.max() < 4

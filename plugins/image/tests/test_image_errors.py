@@ -19,6 +19,9 @@ from image_helpers import noise, run, vp
         ("preprocess", {"preset": "clpi"}, "clip"),
         ("preprocess", {"std": (1, 0, 1)}, "std is zero"),
         ("preprocess", {"mean": 127.5, "std": 127.5}, "divide both by 255"),
+        ("preprocess", {"std": 255}, "divide both by 255"),
+        ("convert", {"format": "rgb24", "to_range": "limited"}, "always in full range"),
+        ("convert", {"format": "gbrp", "to_matrix": "bt709"}, "use matrix and range"),
         ("preprocess", {"mean": (1, 2)}, "give 1 or 3"),
         ("preprocess", {"mean": float("nan")}, "mean"),
         ("preprocess", {"mean": 0.5, "dtype": "uint8"}, "leave out mean and std"),
@@ -65,7 +68,7 @@ def test_bad_items(device, operator, shape, attrs, message):
 
 
 def test_float_images_are_refused():
-    with pytest.raises(vp.InputError, match="float32: images must be uint8 or uint16"):
+    with pytest.raises(vp.InputError, match=r"float32: images must be uint8 .* by 255"):
         run("resize", np.zeros((8, 10, 3), np.float32), size=4)
 
 

@@ -125,8 +125,9 @@ def test_attributes_replace_the_presets(attrs, size):
 def test_dtypes_round_as_pytorch_does(device, dtype, layout):
     torch = pytest.importorskip("torch")
     rgb = noise(19, 45, 3)
+    rgb[::2, :, 0] = 0
     # Powers of two leave no doubt about the float32, and reach float16's subnormals and infinity.
-    attrs = {"mean": (0, 0.5, 0), "std": (2.0**18, 0.25, -(2.0**-17)), "layout": layout}
+    attrs = {"mean": (0.3 * 2.0**-16, 0.5, 0), "std": (1, 0.25, -(2.0**-17)), "layout": layout}
     exact = run("preprocess", rgb, device, **attrs).numpy()
     expected = (rgb / 255 - attrs["mean"]) / attrs["std"]
     assert np.allclose(exact, expected.transpose(2, 0, 1) if layout == "chw" else expected, 1e-4, 0)
@@ -267,9 +268,20 @@ def test_random_crops_follow_the_seed_and_the_epoch_alone(device, props):
     assert not set(boxes(props, seed=2)) & set(first)
 
 
-def test_random_crops_are_constant_within_a_clip():
+def test_without_a_seed_nothing_repeats():
+    attrs = {"size": 16, "random_area": (0.08, 1)}
+    frame = put(natural(), "cpu").with_props({"path": "a", "index": 0})
+    for item in (natural(), frame):
+        assert len({box_of(run("preprocess", item, **attrs).props) for _ in range(9)}) > 7
+        assert len({box_of(run("preprocess", item, seed=0, **attrs).props) for _ in range(9)}) == 1
+    clips = [{"clip": i} for i in range(9)]
+    assert boxes(clips, seed=None) != boxes(clips, seed=None)
+
+
+@pytest.mark.parametrize("seed", [1, None])
+def test_random_crops_are_constant_within_a_clip(seed):
     props = [{"path": path, "clip": i // 4, "index": i} for path in "ab" for i in range(12)]
-    results = augment(props, batch_size=3)
+    results = augment(props, seed=seed, batch_size=3)
     kinds = [(box_of(p), p["scale_x"] < 0) for _, p in results]
     assert kinds == [kind for kind in kinds[::4] for _ in range(4)]
     assert len(set(kinds)) == 6
