@@ -1,6 +1,54 @@
 // Keeps the operators that eager calls have set up, by attributes and device.
 #include "operator.h"
 
+#include <sys/stat.h>
+
+// ---- Files. An operator may have read one that an attribute names, such as a model.
+
+// A number that changes when the file does, or when its name comes to mean another.
+static uint64_t mark_of_file(const char *path) {
+    struct stat file;
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
+        return 0;
+    const uint64_t facts[] = {file.st_dev, file.st_ino, (uint64_t)file.st_size,
+                              (uint64_t)file.st_ctim.tv_sec, (uint64_t)file.st_ctim.tv_nsec};
+    uint64_t mark = 0;
+    for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
+        mark = mark * 0x9E3779B97F4A7C15U + facts[i];
+    return mark;
+}
+
+static uint64_t mark_of_files(PyObject *files) {
+    uint64_t mark = 0;
+    for (Py_ssize_t i = 0; i < PyList_Size(files); i++)
+        mark += mark_of_file(PyBytes_AsString(PyList_GetItem(files, i)));
+    return mark;
+}
+
+static int note_if_file(cached_op *entry, const char *text) {
+    uint64_t mark = mark_of_file(text);
+    if (!mark)
+        return 0;
+    entry->files_mark += mark;
+    entry->files = entry->files ? entry->files : PyList_New(0);
+    PyObject *path = entry->files ? PyBytes_FromString(text) : NULL;
+    int status = path ? PyList_Append(entry->files, path) : -1;
+    Py_XDECREF(path);
+    return status;
+}
+
+static int note_files(cached_op *entry, const vp_value *value) {
+    if (value->type == VP_STRING)
+        return note_if_file(entry, value->s);
+    const char *const *texts = (const char *const *)value->list;
+    for (int64_t i = 0; value->type == (VP_STRING | VP_LIST) && i < value->count; i++)
+        if (note_if_file(entry, texts[i]) < 0)
+            return -1;
+    return 0;
+}
+
+// ---- The cache
+
 static bool is_list(PyObject *value) {
     return PyList_CheckExact(value) || PyTuple_CheckExact(value);
 }
@@ -35,7 +83,7 @@ static bool matches(const cached_op *entry, const given_attrs *attrs, int32_t de
         if (!is_same(entry->key.names[i], attrs->names[i]) ||
             !is_same(entry->key.values[i], attrs->values[i]))
             return false;
-    return true;
+    return !entry->files || mark_of_files(entry->files) == entry->files_mark;
 }
 
 static cached_op *find(operator_object *self, const given_attrs *attrs, int32_t device) {
@@ -59,6 +107,7 @@ void op_cache_let_go(cached_op *entry) {
         Py_XDECREF(entry->key.names[i]);
         Py_XDECREF(entry->key.values[i]);
     }
+    Py_XDECREF(entry->files);
     PyThreadState *thread = PyEval_SaveThread();
     vp_op_destroy(entry->op);
     come_back(thread, VP_OK, NULL);
@@ -105,6 +154,9 @@ static int create(operator_object *self, cached_op *entry, const values *read) {
     const char *name = PyUnicode_AsUTF8AndSize(self->name, NULL);
     if (!runtime || !name)
         return -1;
+    for (int i = 0; i < read->count; i++)
+        if (note_files(entry, read->list[i]) < 0)
+            return -1;
     vp_error err;
     PyThreadState *thread = PyEval_SaveThread();
     vp_status status =

@@ -20,6 +20,8 @@ typedef struct cached_op {
     int32_t device;
     unsigned generation;
     given_attrs key; // owned, and of built-in types that cannot change
+    PyObject *files; // a list of the attributes' texts that name a file, as bytes; or NULL
+    uint64_t files_mark;
 } cached_op;
 
 typedef struct operator_object {

@@ -4,6 +4,7 @@
 #include "sim.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <vp_abi/plugin.h>
 
@@ -24,6 +25,7 @@ static void simulate(const sim_device *device, const void *params) {
 typedef struct state {
     const void *image; // of the kernel, on a GPU
     int64_t next;      // a source's next index
+    float factor;
 } state;
 
 static vp_status create(vp_call *call, const vp_args *args, void **made) {
@@ -134,6 +136,22 @@ static vp_status nap(vp_call *call, const vp_args *args) {
     return VP_OK;
 }
 
+static vp_status read_factor(vp_call *call, const vp_args *args, void **made) {
+    struct stat file;
+    if (stat(args->attrs[0]->s, &file) != 0)
+        return vp->fail(call, VP_ERR_IO, "there is no such file");
+    VP_TRY(create(call, args, made));
+    ((state *)*made)->factor = (float)file.st_size;
+    return VP_OK;
+}
+
+static vp_status scale_by_file(vp_call *call, const vp_args *args) {
+    probe_work work = {.factor = ((state *)args->state)->factor};
+    for (int32_t row = 0; row < args->rows; row++)
+        VP_TRY(derive(call, args, 0, row, work));
+    return VP_OK;
+}
+
 #define ECHOED 7
 
 static vp_status echo(vp_call *call, const vp_args *args) {
@@ -176,6 +194,11 @@ static const vp_operator *const operators[] = {
                 .devices = VP_ON_CUDA, .create = create, .destroy = destroy,
                 .inputs = VP_PORTS(FLOATS("x")), .outputs = VP_PORTS(FLOATS("y")),
                 .attrs = SCALE_ATTRS),
+    VP_OPERATOR(.name = "scale_by_file", .help = "Multiplies by a file's length.",
+                .run = scale_by_file, .create = read_factor, .destroy = destroy,
+                .inputs = VP_PORTS(FLOATS("x")), .outputs = VP_PORTS(FLOATS("y")),
+                .attrs = VP_ATTRS(
+                    VP_ATTR(.name = "path", .type = VP_STRING, .flags = VP_ATTR_REQUIRED))),
     VP_OPERATOR(.name = "add", .help = "Adds.", .run = add, ANYWHERE, .flags = VP_OP_CONCURRENT,
                 .inputs = VP_PORTS(FLOATS("a"), FLOATS("b")), .outputs = VP_PORTS(FLOATS("sum"))),
     VP_OPERATOR(.name = "split", .help = "Gives x and -x.", .run = split, ANYWHERE,

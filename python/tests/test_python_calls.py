@@ -143,6 +143,22 @@ def test_the_cache_tells_similar_attributes_apart():
     assert [probe.echo(X, whole=i % 40).props["whole"] for i in range(80)] == [*range(40)] * 2
 
 
+def test_the_cache_notices_another_file_under_the_same_name(tmp_path, monkeypatch):
+    def factor():
+        return probe.scale_by_file(X, "model").numpy()[0, 1]
+
+    for folder, text in (("a", "1"), ("b", "22")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "model").write_text(text)
+        monkeypatch.chdir(tmp_path / folder)
+        assert factor() == len(text)
+    Path("model").write_text("333")
+    assert factor() == 3
+    Path("model").unlink()
+    with pytest.raises(vp.FileError):
+        factor()
+
+
 def test_paths_and_file_names_that_are_not_utf8():
     props = probe.echo(X, text="caf\udce9", texts=[Path("a,b"), "c"], reals=[1, 2.5]).props
     assert (props["text"], props["texts"], props["reals"]) == ("caf\udce9", ["a,b", "c"], [1, 2.5])
@@ -181,6 +197,7 @@ def test_paths_and_file_names_that_are_not_utf8():
         (lambda: vp.ops.nothing, ["nothing"]),
         (lambda: vp.load_plugin("no-such.so"), ["no-such.so"]),
         (lambda: vp.from_dlpack(X).to("gpu"), ["'cpu', 'cuda' or 'cuda:N'", "'gpu'"]),
+        (lambda: vp.configure(host_cap=0), ["host_cap", "from 1 up"]),
         (lambda: vp.configure(host_cap=1), ["in use already"]),
     ],
 )

@@ -243,6 +243,8 @@ def test_a_function_is_an_operator(device):
     assert firsts(batches) == list(range(1, 200, 2))
     assert batches[0].props["index"] == list(range(32))
     assert shift(full(1), by=2).numpy().tolist() == [3] * 4
+    with pytest.raises(vp.UsageError, match="for each row"):  # not as one stacked tensor
+        shift(batches[0])
     assert shift.__doc__ == "Adds a number."
 
 

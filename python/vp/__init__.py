@@ -49,6 +49,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from vp._score import Scores as Scores
+    from vp._score import score as score
+
 __version__: str = _native.version
 __all__ = [
     "Batch",

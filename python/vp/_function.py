@@ -115,15 +115,13 @@ def source(items: Iterable[Any]) -> _nodes.Node:
 class _FunctionCall(_PythonStep):
     def __init__(self, function: Function, inputs: tuple[Any, ...], attrs: dict[str, Any]) -> None:
         self.function = function
-        self.label = function.label
-        self.inputs = _nodes.as_nodes(function.label, inputs)
-        self.outputs = function.outputs
-        self.on_cuda = function.cuda
-        self.concurrent = function.concurrent
+        self.label = function._label
+        self.inputs = _nodes.as_nodes(self.label, inputs)
+        self.outputs, self.on_cuda, self.concurrent = function._options
         self.attrs = attrs
 
     def start(self) -> Callable[..., Results]:
-        return lambda *items: self.function.apply(items, self.attrs)
+        return lambda *items: self.function._apply(items, self.attrs)
 
     def shown_attrs(self) -> dict[str, Any]:
         return self.attrs
@@ -146,37 +144,38 @@ class Function:
             raise UsageError(f"an operator has 1 to {MAX_PORTS} outputs, not {outputs}")
         functools.update_wrapper(self, function, updated=())
         words = re.findall("[a-z][a-z0-9]*", getattr(function, "__name__", "").lower())
-        self.label = "_".join(words)[:48] or "function"
-        self.function = function
-        self.outputs = outputs
-        self.cuda = cuda
-        self.concurrent = concurrent
+        self._label = "_".join(words)[:48] or "function"
+        self._function = function
+        self._options = (outputs, bool(cuda), bool(concurrent))
 
     def __call__(self, *inputs: Any, **attrs: Any) -> Any:
         if not 1 <= len(inputs) <= MAX_PORTS:
-            raise UsageError(f"{self.label} takes 1 to {MAX_PORTS} inputs, not {len(inputs)}")
+            raise UsageError(f"{self._label} takes 1 to {MAX_PORTS} inputs, not {len(inputs)}")
         if any(isinstance(given, _nodes.Node) for given in inputs):
             return _FunctionCall(self, inputs, attrs).nodes()
-        results = self.apply(tuple(map(_native.from_dlpack, inputs)), attrs)
-        return results if self.outputs > 1 else results[0]
+        if any(map(_nodes.is_rows, inputs)):
+            raise UsageError(f"{self._label} takes one item for each input; call it for each row")
+        results = self._apply(tuple(map(_native.from_dlpack, inputs)), attrs)
+        return results if len(results) > 1 else results[0]
 
-    def apply(self, items: Results, attrs: dict[str, Any]) -> Results:
-        results = self.function(*items, **attrs)
-        if self.outputs == 1:
+    def _apply(self, items: Results, attrs: dict[str, Any]) -> Results:
+        results = self._function(*items, **attrs)
+        outputs = self._options[0]
+        if outputs == 1:
             results = (results,)
-        elif not isinstance(results, tuple) or len(results) != self.outputs:
-            raise UsageError(f"expected a tuple of {self.outputs} results, not {results!r:.60}")
+        elif not isinstance(results, tuple) or len(results) != outputs:
+            raise UsageError(f"expected a tuple of {outputs} results, not {results!r:.60}")
         return tuple(map(_native.from_dlpack, results))
 
     def __repr__(self) -> str:
-        return f"<vp.Function {self.label}>"
+        return f"<vp.Function {self._label}>"
 
     def __reduce__(self) -> Any:
         # As a decorator's result it has taken the function's place, and is pickled by that name.
         name = getattr(self, "__qualname__", "")
         if getattr(sys.modules.get(self.__module__), name, None) is self:
             return name
-        return Function, (self.function, self.outputs, self.cuda, self.concurrent)
+        return Function, (self._function, *self._options)
 
 
 def operator(

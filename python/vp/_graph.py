@@ -77,7 +77,7 @@ class Graph:
             if not isinstance(name, str):
                 raise UsageError(f"an output's name must be a str, not {name!r}")
         self._outputs: dict[str, Node] = dict(given)
-        self._label = ", ".join(node.step.label for node in given.values())
+        self._label = ", ".join(node._step.label for node in given.values())
 
     @classmethod
     def load(cls, path: StrPath) -> Graph:
@@ -113,7 +113,7 @@ class Graph:
         builder = Builder(self._saved)
         for name, node in self._outputs.items():
             link = builder.link(node)
-            if node.step.outputs:
+            if node._step.outputs:
                 _native.graph_output(builder.graph, name, link)
         return builder
 

@@ -25,14 +25,20 @@ def load_plugin(path: str | os.PathLike[str]) -> ModuleType:
     return plugin
 
 
-def configure(*, host_cap: int = 0, device_cap: int = 0) -> None:
+def configure(*, host_cap: int | None = None, device_cap: int | None = None) -> None:
     """Sets the most bytes that the pools may hold. Call it before anything else.
 
-    0 means half of the machine's memory for the host, and all of its memory for each GPU.
+    The defaults are half of the machine's memory for the host, and all of its memory for each GPU.
     """
-    if min(host_cap, device_cap) < 0:
-        raise UsageError("a cap is a number of bytes, or 0 for the default; it cannot be negative")
-    _native.configure(host_cap, device_cap)
+    _native.configure(_cap("host_cap", host_cap), _cap("device_cap", device_cap))
+
+
+def _cap(name: str, value: float | None) -> int:
+    if value is None:
+        return 0
+    if not hasattr(value, "__float__") or not 1 <= value < 2**63:
+        raise UsageError(f"{name} must be a number of bytes from 1 up, not {value!r}")
+    return int(value)
 
 
 def memory(device: str = "cpu") -> dict[str, int]:
@@ -60,7 +66,10 @@ def device_info(device: str = "cuda") -> dict[str, int | str]:
 
 
 class hold_fences:
-    """A block in which vp makes no context-wide fence, so another thread can capture a graph."""
+    """A block in which vp makes no context-wide fence, which would break a CUDA graph's capture.
+
+    Captures by PyTorch and CuPy do not need it.
+    """
 
     def __enter__(self) -> None:
         _native.hold_fences(True)

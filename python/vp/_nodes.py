@@ -8,7 +8,7 @@ from vp._errors import UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterator
     from typing import Any
 
 
@@ -35,20 +35,20 @@ class Step:
 class Node:
     """A stream of items in a graph. Operators make nodes, and a Pipeline runs them."""
 
-    __slots__ = ("port", "step")
+    __slots__ = ("_port", "_step")
     __module__ = "vp"
 
     def __init__(self, step: Step, port: int) -> None:
-        self.step = step
-        self.port = port
+        self._step = step
+        self._port = port
 
     def __repr__(self) -> str:
         import reprlib
 
-        step = self.step
-        inputs = [node.step.label for node in step.inputs]
+        step = self._step
+        inputs = [node._step.label for node in step.inputs]
         attrs = [f"{name}={reprlib.repr(value)}" for name, value in step.shown_attrs().items()]
-        port = f"[{self.port}]" if step.outputs > 1 else ""
+        port = f"[{self._port}]" if step.outputs > 1 else ""
         return f"<vp.Node {step.label}({', '.join(inputs + attrs)}){port}>"
 
 
@@ -101,16 +101,16 @@ class Builder:
         self._links: dict[Step, int] = {}
 
     def link(self, node: Node) -> int:
-        for step in self._missing_steps(node.step):
-            links = tuple(self._links[each.step] + each.port for each in step.inputs)
+        for step in self._missing_steps(node._step):
+            links = tuple(self._links[each._step] + each._port for each in step.inputs)
             self._links[step] = step.add_to(self, links)
-        return self._links[node.step] + node.port
+        return self._links[node._step] + node._port
 
     def _missing_steps(self, last: Step) -> Iterator[Step]:
         """Each after its inputs. It does not recurse, as a chain may be thousands long."""
         stack = [last]
         while stack:
-            waits_for = [node.step for node in stack[-1].inputs if node.step not in self._links]
+            waits_for = [node._step for node in stack[-1].inputs if node._step not in self._links]
             if waits_for:
                 stack.append(waits_for[0])
             elif (step := stack.pop()) not in self._links:
@@ -134,8 +134,13 @@ def as_nodes(label: str, inputs: tuple[Any, ...]) -> tuple[Node, ...]:
     return inputs
 
 
-def _rows(value: Any) -> Iterable[Any]:
-    return value if isinstance(value, list | tuple | _native.Batch) else [value]
+def is_rows(value: object) -> bool:
+    """Whether it stands for several items."""
+    return isinstance(value, list | tuple | _native.Batch)
+
+
+def _rows(value: Any) -> Any:
+    return value if is_rows(value) else [value]
 
 
 def _holds_video_bytes(paths: Any) -> bool:

@@ -9,6 +9,7 @@ import weakref
 from vp import _function, _native
 from vp._errors import Error, StalledError, TimedOutError, UsageError
 from vp._graph import Graph, settings, unnamed
+from vp._nodes import is_rows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -124,7 +125,7 @@ class Pipeline:
         The data is copied, so it may be overwritten afterwards; with `borrow` it is read in place
         and must be left alone. `props` is one dict for all the items, or a list with one for each.
         """
-        many = isinstance(items, list | tuple | _native.Batch)
+        many = is_rows(items)
         if many and not items:
             return
         self._may_lose_files = True
