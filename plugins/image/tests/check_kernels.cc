@@ -63,7 +63,7 @@ std::string random_operator(Dice &dice) {
     case 2:
         return "image.resize size=" + dice.size(dice.one_in(8) ? 1500 : 300) + filter;
     default:
-        std::string words = "image.preprocess flip=0.5 size=" + dice.size(400) + filter;
+        std::string words = "image.preprocess seed=0 flip=0.5 size=" + dice.size(400) + filter;
         words += dice.pick(
             {" fit=crop", " fit=stretch", " fit=letterbox fill=9,99,199", " random_area=0.1,1"});
         words += dice.pick({" layout=chw", " layout=hwc channels=bgr"});
