@@ -82,4 +82,4 @@ SHARED void exchange_blocks(const ints *v) { (void)v; }
 
 #include "vector.h"
 
-const kernels avx2_kernels = {turn, across, down, widen, effect, store};
+const kernels avx2_kernels = {turn, across, down, widen_vectors, effect, store};

@@ -95,4 +95,4 @@ SHARED void exchange_blocks(ints *v) {
 
 #include "vector.h"
 
-const kernels avx512_kernels = {turn, across, down, widen, effect, store};
+const kernels avx512_kernels = {turn, across, down, widen_vectors, effect, store};
