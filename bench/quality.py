@@ -1,16 +1,19 @@
-"""Times `vp score`, start-up included, beside libvmaf's `vmaf` program if that is on the PATH.
+"""Times `vp score`, start-up included, beside libvmaf, and compares their scores.
 
-vp computes PSNR and SSIM as well as VMAF; the peer computes VMAF alone.
+libvmaf is the one in the `ffmpeg` of the package imageio-ffmpeg, and runs on the CPU. It computes
+VMAF alone; vp computes PSNR and SSIM as well.
 """
 
+import importlib
+import importlib.util
+import json
 import os
-import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 from _common import DATA, VP, clip, have_gpu, machine, missing, run, table, time_command
 
@@ -18,8 +21,8 @@ MODEL = DATA / "quality/vmaf_v0.6.1.json"
 SOURCE = DATA / "video/bigbuckbunny.mp4"
 CLIP_FRAMES = 60
 CORES = len(os.sched_getaffinity(0))
-PEER = shutil.which("vmaf")
-HEADER = ["input", "frames", "run", "vp, frames a second", "vmaf"]
+HAVE_PEER = importlib.util.find_spec("imageio_ffmpeg") is not None
+HEADER = ["input", "frames", "on", "vp, frames a second", "libvmaf", "ratio", "largest difference"]
 
 
 class Video(NamedTuple):
@@ -72,47 +75,58 @@ def make_pair(video: Video | None, frames: int) -> Iterator[list[Path]]:
         yield paths
 
 
-def ours(pair: list[Path], frames: int, device: str, threads: int) -> str:
+class Result(NamedTuple):
+    rate: float
+    scores: list[float]
+    version: str
+
+
+def measure(command: list[object], log: Path, threads: int) -> Result:
     """One thread is timed by its CPU time, which counts the reading too."""
-    options = ["--model", MODEL, "--device", device, "--threads", threads]
-    timing = time_command(VP, "score", *pair, *options, repeats=2)
-    return f"{frames / (timing.cpu if threads == 1 else timing.wall):.0f}"
+    timing = time_command(*command)
+    logged = json.loads(log.read_text())
+    scores = [frame["metrics"]["vmaf"] for frame in logged["frames"]]
+    seconds = timing.cpu if threads == 1 else timing.wall
+    return Result(len(scores) / seconds, scores, logged["version"])
 
 
-def theirs(pair: list[Path], frames: int, device: str, threads: int) -> str:
-    if not PEER or pair[0].suffix != ".y4m":
-        return "-"
-    if device == "cuda":
-        usage = subprocess.run([PEER, "--help"], capture_output=True, text=True)
-        if "gpumask" not in usage.stdout + usage.stderr:
-            return "-"
-    options = ["--gpumask", 0] if device == "cuda" else ["--threads", threads * (threads > 1)]
-    command = [PEER, "-q", "-r", pair[0], "-d", pair[1], "-m", f"path={MODEL}", *options]
-    timing = time_command(*command, repeats=2)
-    return f"{frames / (timing.cpu if threads == 1 else timing.wall):.0f}"
+def ours(pair: list[Path], device: str, threads: int) -> Result:
+    log = pair[0].with_name("vp.json")
+    options = ["--model", MODEL, "--device", device, "--threads", threads, "--json", log]
+    return measure([VP, "score", *pair, *options], log, threads)
 
 
-def row(name: object, pair: list[Path], frames: int, device: str, threads: int) -> list[object]:
+def theirs(pair: list[Path], threads: int) -> Result:
+    log = pair[0].with_name("libvmaf.json")
+    workers = threads if threads > 1 else 0
+    # The model that libvmaf holds by default is MODEL.
+    graph = f"libvmaf=n_threads={workers}:log_fmt=json:log_path='{log}'"
+    ffmpeg = importlib.import_module("imageio_ffmpeg").get_ffmpeg_exe()
+    inputs = ["-i", pair[1], "-i", pair[0]]
+    return measure([ffmpeg, *inputs, "-lavfi", graph, "-f", "null", "-"], log, threads)
+
+
+def row(name: str, pair: list[Path], device: str, threads: int) -> list[object]:
     how = device if device == "cuda" else f"{threads} thread{'s' * (threads > 1)}"
-    case = pair, frames, device, threads
-    return [name, frames, how, ours(*case), theirs(*case)]
+    cap = os.environ.get("VP_SIMD")
+    own = ours(pair, device, threads)
+    cells = [name, len(own.scores), f"{how}, VP_SIMD={cap}" if cap else how, f"{own.rate:.0f}"]
+    if not HAVE_PEER or device == "cuda" or cap:
+        return [*cells, "-", "-", "-"]
+    peer = theirs(pair, threads)
+    difference = max(abs(a - b) for a, b in zip(own.scores, peer.scores, strict=True))
+    ratio = own.rate / peer.rate
+    return [*cells, f"{peer.rate:.1f} ({peer.version})", f"{ratio:.1f}x", f"{difference:.4f}"]
 
 
 def one_thread_rows() -> Iterator[list[object]]:
     for video in VIDEOS:
-        frames = 120 * FULL_HD.height**2 // video.height**2
-        with make_pair(video, frames) as pair:
-            yield row(f"Y4M, {video}", pair, frames, "cpu", 1)
-            for level in ("avx2", "none") if video == FULL_HD else ():
-                os.environ["VP_SIMD"] = level
-                yield [
-                    f"Y4M, {video}",
-                    frames,
-                    f"VP_SIMD={level}",
-                    ours(pair, frames, "cpu", 1),
-                    "-",
-                ]
-                del os.environ["VP_SIMD"]
+        with make_pair(video, 120 * FULL_HD.height**2 // video.height**2) as pair:
+            yield row(f"Y4M, {video}", pair, "cpu", 1)
+            for cap in ("avx2", "none") if video == FULL_HD else ():
+                with mock.patch.dict(os.environ, VP_SIMD=cap):
+                    cells = row(f"Y4M, {video}", pair, "cpu", 1)
+                yield cells
 
 
 def parallel_rows(gpu: bool) -> Iterator[list[object]]:
@@ -122,12 +136,12 @@ def parallel_rows(gpu: bool) -> Iterator[list[object]]:
         name = f"Y4M, {video}" if video else f"H.264, {FULL_HD}"
         with make_pair(video, frames) as pair:
             for threads in sorted({min(4, CORES), CORES} if video == FULL_HD else {CORES}):
-                yield row(name, pair, frames, "cpu", threads)
+                yield row(name, pair, "cpu", threads)
             if gpu:
-                yield row(name, pair, frames, "cuda", CORES)
+                yield row(name, pair, "cuda", CORES)
     if gpu:
         with make_pair(None, 10 * longest) as pair:
-            yield row(f"H.264, {FULL_HD}", pair, 10 * longest, "cuda", CORES)
+            yield row(f"H.264, {FULL_HD}", pair, "cuda", CORES)
 
 
 def main() -> None:
@@ -137,8 +151,8 @@ def main() -> None:
     gpu = have_gpu()
     table(f"vp score on one thread ({machine()})", HEADER, one_thread_rows())
     table("vp score on every core, and on the GPU", HEADER, parallel_rows(gpu))
-    if not PEER:
-        missing("libvmaf", "no vmaf program is on the PATH")
+    if not HAVE_PEER:
+        missing("libvmaf", "imageio-ffmpeg is not installed")
     if not gpu:
         missing("CUDA", "no usable GPU")
 
