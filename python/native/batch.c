@@ -86,6 +86,35 @@ static PyObject *batch_item(batch *self, Py_ssize_t row) {
     return tensor_new(self->base.items[row], self->base.framework);
 }
 
+static PyObject *batch_slice(batch *self, PyObject *slice) {
+    Py_ssize_t start, stop, step;
+    if (array_check(&self->base) < 0 || PySlice_Unpack(slice, &start, &stop, &step) < 0)
+        return NULL;
+    Py_ssize_t count = PySlice_AdjustIndices(self->base.count, &start, &stop, step);
+    if (count == 0)
+        return PyErr_Format(PyExc_IndexError, "%R has none of the batch's %d items", slice,
+                            self->base.count);
+    vp_item **items;
+    batch *part = (batch *)batch_new(count, &items);
+    if (!part)
+        return NULL;
+    part->base.framework = self->base.framework;
+    for (Py_ssize_t i = 0; i < count; i++) {
+        items[i] = self->base.items[start + i * step];
+        vp_item_retain(items[i]);
+    }
+    return (PyObject *)part;
+}
+
+static PyObject *batch_subscript(batch *self, PyObject *key) {
+    if (PySlice_Check(key))
+        return batch_slice(self, key);
+    Py_ssize_t row = PyNumber_AsSsize_t(key, PyExc_IndexError);
+    if (row == -1 && PyErr_Occurred())
+        return NULL;
+    return batch_item(self, row < 0 ? row + self->base.count : row);
+}
+
 // The list of `name` in `columns`, borrowed, which starts as `rows` times None.
 static PyObject *column_of(PyObject *columns, const char *name, int32_t rows) {
     PyObject *column = PyDict_GetItemString(columns, name);
@@ -131,6 +160,7 @@ static PyType_Slot slots[] = {
     {Py_tp_iter, PySeqIter_New},
     {Py_sq_length, batch_length},
     {Py_sq_item, batch_item},
+    {Py_mp_subscript, batch_subscript},
     {Py_tp_getset, properties},
     {0},
 };

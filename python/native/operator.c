@@ -105,7 +105,7 @@ static PyMemberDef members[] = {
 };
 
 static PyGetSetDef properties[] = {
-    {"schema", (getter)get_schema, NULL, "The operator's ports and attributes, as a dict."},
+    {"_schema", (getter)get_schema},
     {"__name__", (getter)get_short_name},
     {"__doc__", describe, NULL, NULL, "doc"},
     {"__signature__", describe, NULL, NULL, "signature"},

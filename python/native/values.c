@@ -88,9 +88,10 @@ typedef union element {
 } element;
 
 static int read_list(PyObject *object, bool is_attr, PyObject *keep, vp_value *value) {
-    // A set has no order, and bytes or a dict would give numbers or keys.
+    // A set has no order, and bytes, a dict or an open file would give numbers, keys or lines.
     if (PyBytes_Check(object) || PyByteArray_Check(object) || PyDict_Check(object) ||
-        PyAnySet_Check(object) || !(PySequence_Check(object) || PyIter_Check(object)))
+        PyAnySet_Check(object) || PyObject_HasAttrString(object, "readline") ||
+        !(PySequence_Check(object) || PyIter_Check(object)))
         return wrong_value(value->name, object);
     PyObject *tuple = kept(keep, PySequence_Tuple(object));
     if (!tuple)

@@ -2,6 +2,7 @@
 
 import array
 import inspect
+import io
 import pickle
 import pydoc
 import sys
@@ -91,6 +92,10 @@ def test_lists_are_rows_of_one_call():
     same, negated = probe.split(probe.add(rows, probe.scale(rows, 2.0)))
     assert [item.numpy().tolist() for item in same] == [[3], [6, 6], [9, 9, 9]]
     assert negated[-1].numpy().tolist() == [-9, -9, -9]
+    assert [item.shape for item in same[::-2]] == [(3,), (1,)]
+    for outside in (3, -4, slice(3, None)):
+        with pytest.raises(IndexError):
+            same[outside]
     with pytest.raises(vp.UsageError, match="expected 3 items in every list, not 2"):
         probe.add(rows, rows[:2])
 
@@ -193,6 +198,8 @@ def test_paths_and_file_names_that_are_not_utf8():
         (lambda: probe.split(X, out=X), ["tuple of 2"]),
         (lambda: probe.scale(vp.input("x"), facter=2), ["facter"]),
         (lambda: probe.add(vp.input("x"), X), ["a node and a ndarray"]),
+        (lambda: list(probe.count(1)), ["vp.Pipeline(node)"]),
+        (lambda: vp.ops.video.read(io.StringIO("a.mp4")), ["not StringIO"]),
         (lambda: probe.scael, ["scael", "scale"]),
         (lambda: vp.ops.nothing, ["nothing"]),
         (lambda: vp.load_plugin("no-such.so"), ["no-such.so"]),

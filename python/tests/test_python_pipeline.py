@@ -79,6 +79,14 @@ def test_feeding_lists_batches_and_properties():
     assert firsts([batch]) == [0, 1, 2, 3, 4]
     assert batch.props == {"name": ["a", "b", None, "c", "c"], "size": [None, None, 2, None, None]}
     assert own.props == {}
+    pipe.feed("x", batch[1:4:2], props={"label": np.array([7, 8]), "box": [[1, 2], [3]], "n": 1})
+    pipe.feed("x", own, props={"box": [4, 5]})
+    again = next(pipe)
+    assert firsts([again]) == [1, 3, 0]
+    assert again.props["label"] == [7, 8, None]
+    assert (again.props["box"], again.props["n"]) == ([[1, 2], [3], [4, 5]], [1, 1, None])
+    with pytest.raises(vp.UsageError, match="has 3 values for 2 items"):
+        pipe.feed("x", [own, own], props={"label": [1, 2, 3]})
     with pytest.raises(vp.UsageError, match="properties for 1 items, not for 2"):
         pipe.feed("x", own, props=[{}, {}])
     with pytest.raises(vp.UsageError, match="'y'"):
@@ -126,7 +134,8 @@ def test_a_rejected_row(skip_failed):
 
 
 @pytest.mark.parametrize(
-    "options", [{"batch_size": 0}, {"threads": -1}, {"prefetch": 1.5}, {"device": "gpu"}]
+    "options",
+    [{"batch_size": 0}, {"threads": -1}, {"prefetch": 1.5}, {"device": "gpu"}, {"resume": True}],
 )
 def test_wrong_settings(options):
     with pytest.raises(vp.UsageError, match=next(iter(options))):

@@ -48,7 +48,7 @@ def _type_name(attr: dict[str, Any]) -> str:
 
 
 def signature(operator: Operator) -> inspect.Signature:
-    schema = operator.schema
+    schema = operator._schema
     taken = {attr["name"] for attr in schema["attrs"]}
     parameters = []
     for port in schema["inputs"]:
@@ -84,7 +84,7 @@ def _attr_entry(attr: dict[str, Any]) -> tuple[str, str]:
 
 
 def doc(operator: Operator) -> str:
-    schema = operator.schema
+    schema = operator._schema
     parts = [f"{operator.name}{signature(operator)}", schema["help"]]
     sections = {
         "Inputs": map(_port_entry, schema["inputs"]),

@@ -44,7 +44,10 @@ def settings(
         _count("batch_size", batch_size),
         _count("prefetch", prefetch),
     )
-    return str(device), *counts, skip_failed, stats, resume and os.fsencode(resume)
+    if resume is not None and not isinstance(resume, str | os.PathLike):
+        raise UsageError(f"resume must be the path of a progress file, not {resume!r}")
+    progress_file = None if resume is None else os.fsencode(resume)
+    return str(device), *counts, skip_failed, stats, progress_file
 
 
 def unnamed(index: int) -> str:

@@ -9,7 +9,7 @@ from vp._errors import UsageError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from typing import Any
+    from typing import Any, NoReturn
 
 
 class Step:
@@ -41,6 +41,9 @@ class Node:
     def __init__(self, step: Step, port: int) -> None:
         self._step = step
         self._port = port
+
+    def __iter__(self) -> NoReturn:
+        raise UsageError("a node only describes work; iterate over vp.Pipeline(node)")
 
     def __repr__(self) -> str:
         import reprlib
@@ -75,7 +78,7 @@ class _Call(Step):
         self.label = operator.name
         self.inputs = inputs
         self.attrs = _native.plain_attrs(attrs)
-        self.outputs = len(operator.schema["outputs"])
+        self.outputs = len(operator._schema["outputs"])
         # A trial in a graph of its own reports a wrong attribute at the line that has it.
         trial = Builder()
         self.add_to(trial, (_Input("x").add_to(trial, ()),) * len(inputs))
@@ -86,7 +89,7 @@ class _Call(Step):
         return _native.graph_add(builder.graph, self.label, self.attrs, links)
 
     def shown_attrs(self) -> dict[str, Any]:
-        secrets = {attr["name"] for attr in self.operator.schema["attrs"] if attr["secret"]}
+        secrets = {attr["name"] for attr in self.operator._schema["attrs"] if attr["secret"]}
         return {name: "***" if name in secrets else value for name, value in self.attrs.items()}
 
 

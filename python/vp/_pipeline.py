@@ -13,7 +13,7 @@ from vp._nodes import is_rows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Callable, Iterator, Sequence
     from typing import Any, Self
 
     from vp._graph import Outputs, StrPath
@@ -46,6 +46,24 @@ def _form_of_saved(names: list[str]) -> type:
     if len(names) == 1:
         return _native.Batch
     return tuple if names == [unnamed(index) for index in range(len(names))] else dict
+
+
+def _props_of_rows(props: Any, count: int) -> list[Any]:
+    """A dict for each row, from a list of them or from one dict, whose lists are columns."""
+    if not isinstance(props, dict):
+        return list(props) if isinstance(props, list | tuple) else [props] * count
+    rows: list[dict[str, Any]] = [{} for _ in range(count)]
+    for name, value in props.items():
+        plain = value.tolist() if hasattr(value, "tolist") else value
+        column = plain if isinstance(plain, list | tuple | range) else [plain] * count
+        if len(column) != count:
+            raise UsageError(
+                f"props['{name}'] has {len(column)} values for {count} items; give one for each, "
+                "or a single value for all"
+            )
+        for row, each in zip(rows, column, strict=True):
+            row[name] = each
+    return rows
 
 
 def _outlast_stall(attempt: Callable[[int], Any], stall: StalledError) -> Any:
@@ -116,23 +134,24 @@ class Pipeline:
         name: str,
         items: Any,
         *,
-        props: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+        props: dict[str, Any] | Sequence[dict[str, Any]] | None = None,
         borrow: bool = False,
         timeout: float | None = None,
     ) -> None:
         """Adds one item, or those of a list or a Batch, to an input, once there is room.
 
         The data is copied, so it may be overwritten afterwards; with `borrow` it is read in place
-        and must be left alone. `props` is one dict for all the items, or a list with one for each.
+        and must be left alone. For several items, `props` is a list of dicts, or a dict like
+        `Batch.props`: a list in it has a value for each item, and any other value is for all.
         """
         many = is_rows(items)
         if many and not items:
             return
         self._may_lose_files = True
-        rows: Any = props
+        rows = None
         if props is not None:
-            count = len(items) if many else 1
-            rows = list(props) if isinstance(props, list | tuple) else [props] * count
+            is_one = not many and isinstance(props, dict)
+            rows = [props] if is_one else _props_of_rows(props, len(items) if many else 1)
 
         def attempt(timeout_ms: int) -> None:
             self._run.feed(name, items, rows, borrow, timeout_ms)

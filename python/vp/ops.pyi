@@ -2,7 +2,6 @@ from typing import Any, Protocol
 
 class _Operator(Protocol):
     name: str
-    schema: dict[str, Any]
     def __call__(self, *inputs: Any, **attrs: Any) -> Any: ...
 
 class _Plugin(Protocol):
