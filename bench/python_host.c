@@ -54,7 +54,7 @@ static int time_launch(void) {
 static vp_status time_pipeline(int count, char **words, vp_error *err) {
     vp_runtime *runtime;
     vp_graph *graph;
-    vp_link link = -1;
+    vp_link link = VP_NO_LINK;
     VP_TRY(vp_runtime_create(NULL, &runtime, err));
     VP_TRY(vp_plugin_load(runtime, words[0], NULL, err));
     VP_TRY(vp_graph_create(runtime, &graph, err));

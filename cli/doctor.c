@@ -7,15 +7,18 @@
 
 static void print_host(vp_runtime *runtime) {
     vp_memory_stats memory = {.size = sizeof memory};
-    vp_memory_get(runtime, VP_CPU, &memory);
+    vp_memory_get_stats(runtime, VP_CPU, &memory, NULL);
     printf("vp %s, ABI %d.%d\n\nDevices:\n", vp_version(), VP_ABI_MAJOR, VP_ABI_MINOR);
     cpu_set_t usable = {0};
     sched_getaffinity(0, sizeof usable, &usable);
     printf("  cpu: %d usable cores", CPU_COUNT(&usable));
-#ifdef __x86_64__
-    printf("%s%s", __builtin_cpu_supports("avx2") ? ", AVX2" : "",
-           __builtin_cpu_supports("avx512bw") ? ", AVX-512" : "");
-#endif
+    static const char *const levels[] = {"", ", AVX2", ", AVX-512"};
+    vp_device_info cpu = {.size = sizeof cpu};
+    vp_error err;
+    if (vp_device_describe(VP_CPU, &cpu, &err) == VP_OK)
+        printf("%s", levels[cpu.capability]);
+    else
+        printf(" (%s)", err.message);
     printf(", pools capped at %" PRId64 " MiB\n", memory.cap >> 20);
 }
 

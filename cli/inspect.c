@@ -51,8 +51,8 @@ static void print_attr(const vp_attr *attr) {
         printf("  (required)");
     if (attr->flags & VP_ATTR_SECRET)
         printf("  (secret)");
-    else if (attr->fallback)
-        printf("  (default: %s)", attr->fallback);
+    else if (attr->default_value)
+        printf("  (default: %s)", attr->default_value);
     printf("\n");
     if (first_line(attr->help))
         printf("      %s\n", attr->help);

@@ -54,7 +54,7 @@ static json_t *attr_json(const vp_attr *attr) {
     return json_pack("{ss ss? ss sb sb sb ss? so? so? so? so?}", "name", attr->name, "help",
                      attr->help, "type", types[attr->type & ~VP_LIST], "list",
                      (attr->type & VP_LIST) != 0, "required", (attr->flags & VP_ATTR_REQUIRED) != 0,
-                     "secret", secret, "default", secret ? NULL : attr->fallback, "choices",
+                     "secret", secret, "default", secret ? NULL : attr->default_value, "choices",
                      choices_json(attr->choices), "min", limit_json(attr, attr->min), "max",
                      limit_json(attr, attr->max), "max_count",
                      attr->max_count ? json_integer(attr->max_count) : NULL);
@@ -62,7 +62,7 @@ static json_t *attr_json(const vp_attr *attr) {
 
 static json_t *operator_json(const vp_operator *op) {
     static const char *const devices[] = {"cpu", "cuda", NULL};
-    static const char *const flags[] = {"concurrent", "emits_any", "segments", "uneven", NULL};
+    static const char *const flags[] = {"concurrent", "emits_any", "segments", "resumes", NULL};
     json_t *attrs = json_array();
     for (const vp_attr *const *attr = op->attrs; *attr; attr++) {
         if (json_array_append_new(attrs, attr_json(*attr))) {
@@ -71,9 +71,10 @@ static json_t *operator_json(const vp_operator *op) {
         }
     }
     return json_pack("{ss ss? so so s[ii] so so so}", "name", op->name, "help", op->help, "devices",
-                     bits_json(op->devices, devices), "flags", bits_json(op->flags, flags),
-                     "window", (int)op->window_before, (int)op->window_after, "inputs",
-                     ports_json(op->inputs), "outputs", ports_json(op->outputs), "attrs", attrs);
+                     bits_json(op->devices / VP_ON_CPU, devices), "flags",
+                     bits_json(op->flags, flags), "window", (int)op->window_before,
+                     (int)op->window_after, "inputs", ports_json(op->inputs), "outputs",
+                     ports_json(op->outputs), "attrs", attrs);
 }
 
 json_t *plugin_json(const vp_plugin *plugin, const char *only) {

@@ -99,7 +99,7 @@ void cli_log(void *user, int32_t level, const char *message) {
 
 static vp_pipeline_stats stats_of(vp_pipeline *pipeline, char device[static 16]) {
     vp_pipeline_stats stats = {.size = sizeof stats};
-    vp_pipeline_get(pipeline, &stats);
+    vp_pipeline_get_stats(pipeline, &stats, NULL);
     snprintf(device, 16, stats.device == VP_CPU ? "cpu" : "cuda:%d", stats.device - VP_CUDA(0));
     return stats;
 }

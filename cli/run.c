@@ -55,7 +55,7 @@ static vp_pipeline_config config_of(const run_options *options) {
 static int run_graph(const vp_graph *graph, const run_options *options) {
     running run = {.options = options};
     vp_pipeline_config config = config_of(options);
-    config.progress = options->progress;
+    config.progress_file = options->progress;
     config.interrupted = keep_user_informed;
     config.user = &run;
     vp_error err = {0};

@@ -11,10 +11,10 @@ enum { MOST_BYTES = (256 << 20) + 1 };
 
 static vp_status parse_chain(vp_runtime *runtime, const char *const *words, int count,
                              vp_graph **graph, vp_error *err) {
-    vp_link last = -1;
+    vp_link last = VP_NO_LINK;
     VP_TRY(vp_graph_create(runtime, graph, err));
     VP_TRY(vp_graph_parse(*graph, words, count, &last, err));
-    return last < 0 ? VP_OK : vp_graph_output(*graph, "out", last, err);
+    return last == VP_NO_LINK ? VP_OK : vp_graph_output(*graph, "out", last, err);
 }
 
 // Reads rather than maps, since the file may be a pipe. Pages that stay untouched cost nothing.

@@ -27,7 +27,7 @@ void report_failures(vp_pipeline *pipeline) {
 
 void report_summary(vp_pipeline *pipeline) {
     vp_pipeline_stats stats = {.size = sizeof stats};
-    vp_pipeline_get(pipeline, &stats);
+    vp_pipeline_get_stats(pipeline, &stats, NULL);
     char done[96];
     int length =
         snprintf(done, sizeof done, "%" PRId64 " item%s", stats.rows, stats.rows == 1 ? "" : "s");
@@ -43,7 +43,7 @@ void report_stats(vp_pipeline *pipeline) {
     cli_progress_end();
     fprintf(stderr, "%-20s %-6s %8s %9s %9s %9s %9s %11s %11s\n", "operator", "device", "calls",
             "items", "host s", "device s", "awaited s", "made MiB", "queued MiB");
-    for (int32_t i = 0; vp_pipeline_operator(pipeline, i, &op); i++) {
+    for (int32_t i = 0; vp_pipeline_get_operator_stats(pipeline, i, &op, NULL) == VP_OK; i++) {
         fprintf(stderr, "%-20s %-6s %8" PRId64 " %9" PRId64 " %9.3f %9.3f %9.3f %11.1f %11.1f\n",
                 op.name, op.device == VP_CPU ? "cpu" : "cuda", op.calls, op.items, op.host_seconds,
                 op.device_seconds, op.awaited_seconds, (double)op.bytes / mib,

@@ -1,6 +1,13 @@
 # vp_embed_kernels(TARGET SYMBOL FILE.cu) compiles FILE.cu to a fatbin and links it into TARGET as
-# `const unsigned char SYMBOL[]`, for vp_launch.image. It also defines VP_HAVE_CUDA there.
-# Without nvcc, or with VP_CUDA=OFF, it does nothing, and VP_HAVE_CUDA is false.
+# `const unsigned char SYMBOL[]`, for vp_launch.image. It defines VP_HAVE_CUDA there, and VP_DEVICES
+# for vp_operator.devices. Without nvcc, or with VP_CUDA=OFF, the array is empty, VP_DEVICES is the
+# CPU alone, and VP_HAVE_CUDA is undefined there and false here.
+#
+# VP_AVX2_FLAGS and VP_AVX512_FLAGS compile a file for the levels of vp_args.simd, on x86-64.
+set(VP_AVX2_FLAGS -mavx2 -mfma -mf16c)
+set(VP_AVX512_FLAGS ${VP_AVX2_FLAGS} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
+                    -mprefer-vector-width=512)
+
 option(VP_CUDA "Compile CUDA kernels, if nvcc is installed" ON)
 set(VP_CUDA_ARCHS "75;80;90;100;120" CACHE STRING
     "GPUs to compile kernels for; the last also gets PTX, for later ones")
@@ -32,6 +39,10 @@ endif()
 
 function(vp_embed_kernels target symbol source)
     if(NOT VP_HAVE_CUDA)
+        set(stub ${CMAKE_CURRENT_BINARY_DIR}/${target}_${symbol}.c)
+        file(CONFIGURE OUTPUT ${stub} CONTENT "const unsigned char ${symbol}[1] = {0};\n")
+        target_sources(${target} PRIVATE ${stub})
+        target_compile_definitions(${target} PRIVATE VP_DEVICES=VP_ON_CPU)
         return()
     endif()
     get_filename_component(source ${source} ABSOLUTE)
@@ -51,5 +62,5 @@ __asm__(".pushsection .rodata\n.balign 64\n.global @symbol@\n.hidden @symbol@\n"
     # A compiler cache does not see what .incbin reads, and leaves such files alone.
     set_source_files_properties(${fatbin}.c PROPERTIES OBJECT_DEPENDS ${fatbin})
     target_sources(${target} PRIVATE ${fatbin}.c)
-    target_compile_definitions(${target} PRIVATE VP_HAVE_CUDA)
+    target_compile_definitions(${target} PRIVATE VP_HAVE_CUDA "VP_DEVICES=(VP_ON_CPU+VP_ON_CUDA)")
 endfunction()

@@ -3,7 +3,7 @@
 
 static vp_status copy_row(const row_job *job) {
     copy_floats(job->y, job->x, job->count);
-    VP_TRY(vp_set(job->call, job->out, vp_int("index", job->row)));
+    VP_TRY(vp_set_prop(job->call, job->out, vp_int("index", job->row)));
     return VP_OK;
 }
 

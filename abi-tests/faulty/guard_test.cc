@@ -109,7 +109,7 @@ TEST_F(Guards, ALeakIsAWarningThatNamesTheOperator) {
 TEST_F(Guards, AFinishedScopeIsRefusedWithoutBeingTouched) {
     script = [](vpp::Call &call) {
         vp_call *scope = nullptr;
-        vpp::check(vp->open(call.args().op, &scope, nullptr));
+        vpp::check(vp->open_scope(call.args().op, &scope, nullptr));
         vp->finish(scope, VP_OK, nullptr);
         vp->finish(scope, VP_OK, nullptr);
         return pass_on(call);
@@ -145,8 +145,8 @@ TEST_F(Guards, ScopesMayOverlapAndItemsBeReleasedOnAnyThread) {
     script = [](vpp::Call &call) {
         vp_call *first = nullptr;
         vp_call *second = nullptr;
-        vpp::check(vp->open(call.args().op, &first, nullptr));
-        vpp::check(vp->open(call.args().op, &second, nullptr));
+        vpp::check(vp->open_scope(call.args().op, &first, nullptr));
+        vpp::check(vp->open_scope(call.args().op, &second, nullptr));
         vpp::check(vp->finish(first, VP_OK, nullptr));
         vpp::Item kept(vpp::Call(second, call.args()).alloc(vp_bytes_view(8)));
         vpp::check(vp->finish(second, VP_OK, nullptr));
@@ -170,7 +170,7 @@ TEST_F(Guards, AReleaseCallbackMayReleaseAnItemAfterDestroy) {
     vp_item_release(std::exchange(result, nullptr));
     vp_memory_collect(runtime, VP_COLLECT_WAIT);
     vp_memory_stats stats = {sizeof stats};
-    vp_memory_get(runtime, VP_CPU, &stats);
+    EXPECT_EQ(vp_memory_get_stats(runtime, VP_CPU, &stats, nullptr), VP_OK);
     EXPECT_EQ(stats.items, 0);
     EXPECT_EQ(warnings, "");
 }

@@ -6,5 +6,5 @@ static vp_status copy_row(const row_job *job) {
     return VP_OK;
 }
 
-FAULTY(.attrs = VP_ATTRS(VP_ATTR(.name = "level", .type = VP_INT, .fallback = "11", .min = 0,
+FAULTY(.attrs = VP_ATTRS(VP_ATTR(.name = "level", .type = VP_INT, .default_value = "11", .min = 0,
                                  .max = 10)));

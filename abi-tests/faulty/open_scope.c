@@ -5,7 +5,7 @@
 
 static void *open_scope(void *op) {
     vp_call *scope;
-    vp->open(op, &scope, NULL);
+    vp->open_scope(op, &scope, NULL);
     return NULL;
 }
 

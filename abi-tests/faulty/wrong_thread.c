@@ -1,11 +1,11 @@
-// Uses its call on a thread of its own, without vp->resume.
+// Uses its call on a thread of its own, without vp->resume_call.
 #include "faulty.h"
 
 #include <pthread.h>
 
 static void *label(void *argument) {
     const row_job *job = argument;
-    vp_set(job->call, job->out, vp_int("row", job->row));
+    vp_set_prop(job->call, job->out, vp_int("row", job->row));
     return NULL;
 }
 

@@ -73,7 +73,7 @@ static const void *next_attr(source *in, int place) {
     vp_attr attr = {.name = next_name(in, place)};
     attr.type = (uint32_t)next_number(in, VP_BOOL);
     attr.type |= next_below(in, 2) * VP_LIST;
-    attr.fallback = next_text(in, NULL);
+    attr.default_value = next_text(in, NULL);
     attr.choices = next_text(in, NULL);
     attr.flags = (uint32_t)next_number(in, 0);
     attr.max_count = (uint32_t)next_number(in, 0);
@@ -100,6 +100,7 @@ static const void *next_operator(source *in, int place) {
     op.window_after = (uint32_t)next_number(in, 0);
     op.run = next_below(in, 16) == 15 ? NULL : do_nothing;
     op.flush = next_below(in, 2) ? do_nothing : NULL;
+    op.flush_epoch = next_below(in, 2) ? do_nothing : NULL;
     op.inputs = next_list(in, VP_MAX_PORTS + 1, next_port);
     op.outputs = next_list(in, VP_MAX_PORTS + 1, next_port);
     op.attrs = next_list(in, 8, next_attr);
@@ -108,7 +109,7 @@ static const void *next_operator(source *in, int place) {
 
 static const void *next_need(source *in, int place) {
     (void)place;
-    return next_text(in, "vp.progress/1");
+    return next_text(in, "vp.resume/1");
 }
 
 static const vp_plugin *entry(const vp_api *api) {

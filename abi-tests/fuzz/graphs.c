@@ -25,10 +25,10 @@ static vp_status run(vp_call *call, const vp_args *args) {
 
 static const vp_attr *const every_type[] = {
     VP_ATTR(.name = "path", .type = VP_STRING | VP_LIST),
-    VP_ATTR(.name = "count", .type = VP_INT, .fallback = "1", .min = 1, .max = 100),
+    VP_ATTR(.name = "count", .type = VP_INT, .default_value = "1", .min = 1, .max = 100),
     VP_ATTR(.name = "rate", .type = VP_FLOAT, .min = 0.5, .max = 60),
-    VP_ATTR(.name = "fast", .type = VP_BOOL, .fallback = "no"),
-    VP_ATTR(.name = "mode", .type = VP_STRING, .fallback = "fail", .choices = "fail,skip"),
+    VP_ATTR(.name = "fast", .type = VP_BOOL, .default_value = "no"),
+    VP_ATTR(.name = "mode", .type = VP_STRING, .default_value = "fail", .choices = "fail,skip"),
     VP_ATTR(.name = "size", .type = VP_INT | VP_LIST, .max_count = 2),
     VP_ATTR(.name = "gain", .type = VP_FLOAT | VP_LIST),
     VP_ATTR(.name = "token", .type = VP_STRING, .flags = VP_ATTR_SECRET),

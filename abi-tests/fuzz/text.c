@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     free(line);
 
     vp_graph *graph;
-    vp_link link = -1;
+    vp_link link = VP_NO_LINK;
     vp_error err;
     REQUIRE(vp_graph_create(graph_runtime(), &graph, NULL) == VP_OK);
     vp_status status = vp_graph_parse(graph, (const char *const *)words, count, &link, &err);

@@ -288,14 +288,14 @@ TEST_F(Lifetime, AResumedCallFollowsWhatAScopeDidMeanwhile) {
     std::thread finisher;
     auto finish = [](const vp_api *vp, vp_call *call, vp_op *op, const vp_view *out) {
         vp_call *scope = nullptr;
-        ASSERT_EQ(vp->resume(call), VP_OK);
+        ASSERT_EQ(vp->resume_call(call), VP_OK);
         vp->finish(call, VP_PENDING, nullptr); // the first leg is certainly over
-        ASSERT_EQ(vp->open(op, &scope, nullptr), VP_OK);
+        ASSERT_EQ(vp->open_scope(op, &scope, nullptr), VP_OK);
         vp->use(scope, out->item, VP_WRITE, nullptr);
         launch(vp, scope,
                {static_cast<uint32_t *>(out->data), nullptr, nullptr, kLength, 1, kSlow});
         vp->finish(scope, VP_OK, nullptr);
-        vp->resume(call);
+        vp->resume_call(call);
         auto *numbers = static_cast<uint32_t *>(out->data);
         vp->finish(call, launch(vp, call, {numbers, numbers, nullptr, kLength}), nullptr);
     };

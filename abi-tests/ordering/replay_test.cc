@@ -83,7 +83,7 @@ TEST_F(Replay, AnOperatorThatLooksAtItsInputSeesItComplete) {
             vp_status status = VP_OK;
             auto in_scope = [&] {
                 vp_call *scope;
-                status = e.api->open(e.args->op, &scope, nullptr);
+                status = e.api->open_scope(e.args->op, &scope, nullptr);
                 if (status == VP_OK)
                     status = e.api->finish(scope, look(e.api, scope, in, e.index), nullptr);
             };

@@ -120,7 +120,7 @@ int main(int argc, char **argv) {
                            "!",          "statics.pass",
                            "pause=2",    is_late ? "late=40" : "late=0",
                            "!",          argv[3]};
-    build(words, sizeof words / sizeof *words, -1, argv[2]);
+    build(words, sizeof words / sizeof *words, VP_NO_LINK, argv[2]);
     MUST(vp_pipeline_pull, pipeline, VP_FOREVER, VP_NO_STREAM, &batch);
     MUST(vp_dlpack_export, CALL(vp_batch_items, batch, 0)[0], VP_NO_STREAM, &exported);
 

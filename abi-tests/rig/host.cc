@@ -183,7 +183,7 @@ Item Runtime::make(const Numbers &numbers, int32_t device) const {
 
 vp_memory_stats Runtime::memory(int32_t device) const {
     vp_memory_stats stats = {sizeof stats};
-    vp_memory_get(*this, device, &stats);
+    MUST(vp_memory_get_stats, *this, device, &stats);
     return stats;
 }
 
@@ -215,7 +215,7 @@ Graph::Graph(const Runtime &runtime) {
 Graph::Graph(const Runtime &runtime, const std::string &chain) : Graph(runtime) {
     const std::string fed = "x ! ";
     bool is_fed = chain.compare(0, fed.size(), fed) == 0;
-    vp_link link = is_fed ? input("x") : -1;
+    vp_link link = is_fed ? input("x") : VP_NO_LINK;
     std::vector<std::string> words = split(chain.substr(is_fed ? fed.size() : 0));
     std::vector<const char *> pointers;
     pointers.reserve(words.size());
@@ -226,14 +226,14 @@ Graph::Graph(const Runtime &runtime, const std::string &chain) : Graph(runtime) 
 }
 
 vp_link Graph::input(const char *name) const {
-    vp_link link = -1;
+    vp_link link = VP_NO_LINK;
     MUST(vp_graph_input, *this, name, &link);
     return link;
 }
 
 vp_link Graph::add(const std::string &text, const std::vector<vp_link> &inputs) const {
     Spelling spelling(text);
-    vp_link link = -1;
+    vp_link link = VP_NO_LINK;
     MUST(vp_graph_add, *this, spelling.words[0].c_str(), spelling.attrs.data(),
          int32_t(spelling.attrs.size()), inputs.data(), int32_t(inputs.size()), &link);
     return link;

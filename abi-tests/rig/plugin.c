@@ -161,7 +161,7 @@ static vp_status run_source(vp_call *call, const vp_args *args) {
         VP_TRY(notify(call, args, RIG_RUN, VP_NO_ROW, index));
         VP_TRY(vp->output(call, 0, VP_NO_ROW, &like, &out));
         VP_TRY(mix(call, args, out, NULL, NULL, index));
-        VP_TRY(vp_set(call, out, vp_int("index", index)));
+        VP_TRY(vp_set_prop(call, out, vp_int("index", index)));
         if (segment && self->emitted % segment == 0)
             VP_TRY(vp->end_segment(call));
     }
@@ -173,7 +173,7 @@ static vp_status decode_frames(const vp_args *args, int64_t first, int64_t count
                                vp_error *err) {
     vp_view like = vp_tensor_view(VP_U32, 1, &args->attrs[LENGTH]->i);
     vp_call *scope;
-    VP_TRY(vp->open(args->op, &scope, err));
+    VP_TRY(vp->open_scope(args->op, &scope, err));
     vp_status status = VP_OK;
     for (int64_t i = 0; i < count && status == VP_OK; i++) {
         const vp_view *frame;
@@ -195,7 +195,7 @@ static vp_status emit_frame(vp_call *call, const vp_args *args, vp_item *item, i
     VP_TRY(vp->use(call, item, VP_READ, &frame));
     VP_TRY(vp->output(call, 0, VP_NO_ROW, frame, &out));
     VP_TRY(mix(call, args, out, frame, NULL, 0));
-    return vp_set(call, out, vp_int("index", index));
+    return vp_set_prop(call, out, vp_int("index", index));
 }
 
 static vp_status run_decode(vp_call *call, const vp_args *args) {
@@ -244,7 +244,7 @@ static vp_status run_sum(vp_call *call, const vp_args *args) {
 
 static void *finish_later(void *user) {
     const job *work = user;
-    vp_status status = vp->resume(work->call);
+    vp_status status = vp->resume_call(work->call);
     if (status == VP_OK)
         status = run_mix(work->call, work->args);
     vp->finish(work->call, status, NULL);
@@ -297,7 +297,7 @@ static void destroy(vp_call *call, const vp_args *args) {
 // ---- Description
 
 #define NUMBER(label, text, value)                                                                 \
-    VP_ATTR(.name = (label), .help = (text), .type = VP_INT, .fallback = (value))
+    VP_ATTR(.name = (label), .help = (text), .type = VP_INT, .default_value = (value))
 #define COMMON_ATTRS                                                                               \
     NUMBER("salt", "mixed into the result", "0"),                                                  \
         NUMBER("delay", "microseconds that each kernel waits", "0"),                               \

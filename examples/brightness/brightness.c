@@ -24,7 +24,7 @@ static vp_status measure(vp_call *call, const vp_args *args) {
         }
         const vp_view *out;
         VP_TRY(vp->emit(call, 0, row, in->item, &out));
-        VP_TRY(vp_set(call, out, vp_float("brightness", mean_luma(in))));
+        VP_TRY(vp_set_prop(call, out, vp_float("brightness", mean_luma(in))));
     }
     return VP_OK;
 }

@@ -55,8 +55,10 @@ static const vp_port *const tensors[] = {
 };
 
 static const vp_attr *const attrs[] = {
-    [ATTR_LOW] = VP_ATTR(.name = "low", .type = VP_FLOAT, .fallback = "0", .help = "the least"),
-    [ATTR_HIGH] = VP_ATTR(.name = "high", .type = VP_FLOAT, .fallback = "1", .help = "the most"),
+    [ATTR_LOW] =
+        VP_ATTR(.name = "low", .type = VP_FLOAT, .default_value = "0", .help = "the least"),
+    [ATTR_HIGH] =
+        VP_ATTR(.name = "high", .type = VP_FLOAT, .default_value = "1", .help = "the most"),
     NULL,
 };
 

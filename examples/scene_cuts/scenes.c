@@ -39,8 +39,8 @@ static vp_status cuts(vp_call *call, const vp_args *args) {
 
         const vp_view *out;
         VP_TRY(vp->emit(call, 0, row, frame->item, &out));
-        VP_TRY(vp_set(call, out, vp_float("difference", change)));
-        VP_TRY(vp_set(call, out, vp_bool("cut", change > args->attrs[THRESHOLD]->f)));
+        VP_TRY(vp_set_prop(call, out, vp_float("difference", change)));
+        VP_TRY(vp_set_prop(call, out, vp_bool("cut", change > args->attrs[THRESHOLD]->f)));
     }
     return VP_OK;
 }
@@ -55,7 +55,7 @@ static const vp_operator cuts_operator = {
     .outputs = VP_PORTS(VP_PORT(.name = "frames", .kinds = VP_PICTURE,
                                 .help = "The same, with the properties `difference` and `cut`.")),
     .attrs = VP_ATTRS(VP_ATTR(.name = "threshold", .help = "The mean change that makes a cut.",
-                              .type = VP_FLOAT, .fallback = "0.12", .min = 0, .max = 1)),
+                              .type = VP_FLOAT, .default_value = "0.12", .min = 0, .max = 1)),
     .run = cuts,
 };
 

@@ -52,7 +52,7 @@ static vp_status emit_record(vp_call *call, int32_t row, int64_t id, sqlite3_stm
     const vp_view image = vp_tensor_view(VP_U8, 3, shape);
     VP_TRY(vp->output(call, IMAGE, row, &image, &out));
     memcpy(out->data, pixels, (size_t)bytes);
-    VP_TRY(vp_set(call, out, vp_int("id", id)));
+    VP_TRY(vp_set_prop(call, out, vp_int("id", id)));
 
     const vp_view scalar = vp_tensor_view(VP_I64, 0, NULL);
     VP_TRY(vp->output(call, LABEL, row, &scalar, &out));
@@ -81,7 +81,7 @@ static vp_status fetch_row(worker *self, vp_call *call, int32_t row) {
 }
 
 static vp_status fetch(worker *self, job next) {
-    VP_TRY(vp->resume(next.call));
+    VP_TRY(vp->resume_call(next.call));
     for (int32_t row = 0; row < next.args->rows; row++) {
         if (vp->cancelled(next.args->op))
             return VP_ERR_CANCELLED;

@@ -12,32 +12,36 @@
 
 #define VP_NO_ROW (-1) // an item that comes from no input row, and so inherits no properties
 
-#define VP_ALLOC_HOST 1U   // host memory, even on CUDA (where it is pinned)
-#define VP_ALLOC_PADDED 2U // a picture's planes and pitches are multiples of 64 bytes
+#define VP_ALLOC_HOST 1U // host memory, even on CUDA (where it is pinned)
 
 typedef struct vp_launch {
     uint32_t size;
     uint32_t shared_bytes; // dynamic shared memory
     const void *image;     // a fatbin, a cubin or NUL-ended PTX, valid for the life of the process
     const char *kernel;    // its name there: declare it extern "C"
-    uint32_t grid[3];      // a 0 in the last two places of either means 1
+    // Nothing is launched if grid[0] is 0. A 0 in the last two places of either means 1.
+    uint32_t grid[3];
     uint32_t block[3];
     const void *params;    // the kernel's parameters, laid out as a struct of them
     uint64_t params_bytes; // at most 32,764
 } vp_launch;
+
+// For C: vp->launch(call, VP_LAUNCH(.image = kernels, .kernel = "scale", ...)).
+#define VP_LAUNCH(...) (&(const vp_launch){.size = sizeof(vp_launch), __VA_ARGS__})
 
 typedef struct vp_api {
     uint32_t size;
     uint16_t abi_major;
     uint16_t abi_minor;
 
-    // The table of the extension called `name`, such as "vp.progress/1", or NULL. [any-thread]
+    // The table of the extension called `name`, such as "vp.cuda/1", or NULL. [any-thread]
     const void *(*extension)(const char *name);
 
     // ---- Inputs and outputs
 
     // The item at an input `port` in a `row`. A window reaches below 0 and past args->rows; the
-    // result is NULL beyond the window or the segment. [any-thread]
+    // result is NULL beyond the window, the segment or the last port. Only this function takes the
+    // rows of a window. [any-thread]
     const vp_view *(*input)(const vp_call *call, int32_t port, int32_t row);
 
     // Allocates a dense, uninitialised item shaped `like` and emits it at an output `port`, with
@@ -70,16 +74,19 @@ typedef struct vp_api {
     vp_status (*fail)(vp_call *call, vp_status code, const char *format, ...) VP_PRINTF(3);
 
     // Declares one row bad; go on with the others. Where the host allows it, the row is dropped
-    // from every branch and reported. Otherwise the run ends there. [in-call]
+    // from every branch, with its outputs, and reported. Otherwise the run ends there. [in-call]
     void (*reject)(vp_call *call, int32_t row, const char *format, ...) VP_PRINTF(3);
 
     // As reject, for an operator that its user told to go on: the run never ends. The report has
-    // the properties of `row` and of `about`, which may be NULL. [in-call]
-    void (*skip)(vp_call *call, int32_t row, const vp_item *about, const char *format, ...)
+    // the properties of `row`, and `about`, such as a path, unless that is NULL. [in-call]
+    void (*skip)(vp_call *call, int32_t row, const vp_value *about, const char *format, ...)
         VP_PRINTF(4);
 
     // `level` is a VP_LOG_* value. [any-thread]
     void (*log)(const vp_op *op, int32_t level, const char *format, ...) VP_PRINTF(3);
+
+    // A source says how much of its work is done, from 0 to 1. [any-thread]
+    void (*progress)(vp_op *op, double fraction);
 
     // Nonzero once results are no longer wanted. Ask at least ten times a second during long work
     // or waits, and return VP_ERR_CANCELLED. [any-thread]
@@ -87,8 +94,8 @@ typedef struct vp_api {
 
     // ---- Memory
 
-    // Allocates an uninitialised item shaped `like` from the pool, aligned to 64 bytes, for this
-    // call to write. `flags` are VP_ALLOC_*. At the memory cap it waits for room. [in-call]
+    // Allocates a dense, uninitialised item shaped `like` from the pool, aligned to 64 bytes, for
+    // this call to write. `flags` are VP_ALLOC_*. At the memory cap it waits for room. [in-call]
     vp_status (*alloc)(vp_call *call, const vp_view *like, uint32_t flags, const vp_view **out);
 
     // Makes an item of memory that the plugin owns, last written on the host or on this call's
@@ -136,11 +143,11 @@ typedef struct vp_api {
     // own. Finish it on the same thread. Scopes are cheap; open one for each piece of work, since
     // other calls can use an item only after the scope that wrote it has finished.
     // Fails only when memory or the device does. `err` may be NULL. [any-thread]
-    vp_status (*open)(vp_op *op, vp_call **scope, vp_error *err);
+    vp_status (*open_scope)(vp_op *op, vp_call **scope, vp_error *err);
 
     // Continues on this thread a call whose callback returns VP_PENDING, waiting for that return
     // if need be. Finish it whatever the result. [any-thread]
-    vp_status (*resume)(vp_call *call);
+    vp_status (*resume_call)(vp_call *call);
 
     // Ends a scope or a resumed call; `status` means what it would as the callback's result.
     // Returns it, or the error of ending, with the call's message in `err` if not NULL. [in-call]

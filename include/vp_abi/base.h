@@ -3,7 +3,11 @@
 // Rules that hold in every header:
 // - A struct starts with its `size`, which whoever makes it sets to sizeof, and only grows at its
 //   end. Zero in any other field means its default. Arrays of structs are arrays of pointers.
-// - Arguments are borrowed for the length of the call unless a comment says otherwise.
+// - vp_view and vp_value never grow, so they alone may be copied by assignment.
+// - A flag that the runtime does not know is refused. A plugin is never given a kind, a layout or a
+//   type from a later version than it targets.
+// - Arguments are borrowed for the length of the call unless a comment says otherwise. A function
+//   that fails gives nothing through `out`.
 // - Each function carries one of these tags:
 //   [any-thread]     any thread, at the same time as other calls on the same object
 //   [one-at-a-time]  any thread, but never two such calls on one object at once
@@ -11,8 +15,10 @@
 #ifndef VP_ABI_BASE_H
 #define VP_ABI_BASE_H
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #define VP_ABI_MAJOR 1
 #define VP_ABI_MINOR 0
@@ -42,12 +48,12 @@
 #define VP_PRINTF(at)
 #endif
 
-// Errors are negative.
+// Errors are negative; later versions may add some.
 typedef int32_t vp_status;
 #define VP_OK 0
 #define VP_MORE 1             // from an operator: call me again with the same rows
 #define VP_PENDING 2          // from an operator: another thread will finish this call
-#define VP_END 3              // from a pull: the epoch is over
+#define VP_END 3              // to a host: the epoch, or a list, is over
 #define VP_ERR_USAGE (-1)     // a wrong call: unknown name, value out of range, mismatched types
 #define VP_ERR_INPUT (-2)     // bad data
 #define VP_ERR_IO (-3)        // a file could not be opened, read or written
@@ -67,11 +73,25 @@ typedef int32_t vp_status;
     } while (0)
 
 // Filled in when a host function fails. The caller owns it, need not initialise it, and may pass
-// NULL instead. It is the one struct that will never grow, so it has no size.
+// NULL instead. It will never grow, and has no size.
 typedef struct vp_error {
     vp_status code;
     char message[1020]; // one line that names the cause and, where there is one, the remedy
 } vp_error;
+
+// Fills in `err`, which may be NULL, and returns `code`.
+static inline vp_status vp_error_set(vp_error *err, vp_status code, const char *format, ...)
+    VP_PRINTF(3);
+static inline vp_status vp_error_set(vp_error *err, vp_status code, const char *format, ...) {
+    if (err) {
+        va_list args;
+        va_start(args, format);
+        vsnprintf(err->message, sizeof err->message, format, args);
+        va_end(args);
+        err->code = code;
+    }
+    return code;
+}
 
 #define VP_LOG_WARNING 1
 #define VP_LOG_NOTE 2 // something that the user should learn, such as a fall back to the CPU
@@ -80,6 +100,12 @@ typedef struct vp_error {
 // A device is an int32_t: VP_CPU, or VP_CUDA(n) for CUDA's device number n.
 #define VP_CPU 0
 #define VP_CUDA(n) (1 + (n))
+
+// The widest instructions that the processor has and the variable VP_SIMD (none, avx2 or avx512)
+// allows. Levels of other processors will not be among these.
+#define VP_SIMD_NONE 0
+#define VP_SIMD_AVX2 1   // with FMA and F16C
+#define VP_SIMD_AVX512 2 // those, and AVX-512 F, BW, DQ, VL and VNNI
 
 // The same type as CUstream and cudaStream_t. NULL is the legacy default stream.
 typedef struct CUstream_st *vp_stream;

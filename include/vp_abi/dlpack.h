@@ -14,7 +14,7 @@ typedef char vp_dlpack_needs_default_layout[sizeof(DLDeviceType) == 4 && sizeof(
 
 // Takes ownership of `tensor`, even on failure. Its data is ready once the work now on `stream` is
 // done, and its deleter runs as the callback of vp_item_wrap does. Pinned memory counts as the
-// CPU's, and managed memory as its device's. [any-thread]
+// CPU's, and managed memory as its device's. A broadcast tensor is read-only. [any-thread]
 VP_EXPORT vp_status vp_dlpack_import(vp_runtime *runtime, DLManagedTensorVersioned *tensor,
                                      vp_stream stream, vp_item **out, vp_error *err);
 

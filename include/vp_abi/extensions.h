@@ -5,14 +5,6 @@
 
 #include "schema.h"
 
-#define VP_EXT_PROGRESS "vp.progress/1"
-typedef struct vp_ext_progress {
-    uint32_t size;
-    uint32_t reserved;
-    // A source says how much of its work is done, from 0 to 1. [any-thread]
-    void (*report)(vp_op *op, double fraction);
-} vp_ext_progress;
-
 #define VP_EXT_CUDA "vp.cuda/1"
 typedef struct vp_ext_cuda {
     uint32_t size;

@@ -38,9 +38,9 @@ typedef struct vp_operator_stats {
 } vp_operator_stats;
 
 // The figures of one operator of a pipeline made with VP_PIPELINE_STATS, inserted transfers
-// included. Returns 0 past the last, or without that flag. It waits for the device. [any-thread]
-VP_EXPORT int32_t vp_pipeline_operator(vp_pipeline *pipeline, int32_t index,
-                                       vp_operator_stats *stats);
+// included. Returns VP_END past the last. It waits for the device. [any-thread]
+VP_EXPORT vp_status vp_pipeline_get_operator_stats(vp_pipeline *pipeline, int32_t index,
+                                                   vp_operator_stats *stats, vp_error *err);
 
 // Starts writing every call, copy and wait of this process, on threads and on streams, to a file
 // that ui.perfetto.dev opens. It holds no attribute, property or data. [any-thread]

@@ -33,6 +33,7 @@
 #define VP_MATRIX_BT709 1
 #define VP_MATRIX_BT601 6
 #define VP_MATRIX_BT2020 9
+#define VP_TRANSFER_BT709 1
 #define VP_TRANSFER_PQ 16
 #define VP_TRANSFER_HLG 18
 #define VP_PRIMARIES_BT709 1
@@ -47,6 +48,9 @@
 #define VP_SITING_TOP 4U
 #define VP_SITING_BOTTOM_LEFT 5U
 #define VP_SITING_BOTTOM 6U
+#define VP_SITING_RIGHT 7U
+#define VP_SITING_TOP_RIGHT 8U
+#define VP_SITING_BOTTOM_RIGHT 9U
 
 #define VP_MAX_PICTURE_SIDE 65536
 
@@ -55,6 +59,18 @@ static inline int32_t vp_format_depth(uint32_t format) { return (int32_t)(format
 static inline int32_t vp_format_shift_x(uint32_t format) { return (int32_t)(format >> 16 & 15); }
 static inline int32_t vp_format_shift_y(uint32_t format) { return (int32_t)(format >> 20 & 15); }
 static inline int32_t vp_sample_bytes(uint32_t format) { return 1 + (vp_format_depth(format) > 8); }
+
+static inline uint32_t vp_sample_dtype(uint32_t format) {
+    return vp_sample_bytes(format) == 1 ? VP_U8 : VP_U16;
+}
+
+// As in FFmpeg, RGB always is, and untagged grey is but untagged YUV is not.
+static inline int32_t vp_is_full_range(uint32_t format, int32_t range) {
+    uint32_t layout = vp_format_layout(format);
+    if (layout == VP_LAYOUT_YUV || layout == VP_LAYOUT_NV)
+        return range == VP_RANGE_FULL;
+    return layout != VP_LAYOUT_GRAY || range != VP_RANGE_LIMITED;
+}
 
 static inline int32_t vp_plane_count(uint32_t format) {
     uint32_t layout = vp_format_layout(format);
@@ -86,7 +102,20 @@ static inline int64_t vp_plane_row_bytes(const vp_view *picture, int32_t plane) 
            vp_sample_bytes(picture->format);
 }
 
+static inline void *vp_plane_row(const vp_view *picture, int32_t plane, int64_t y) {
+    return (char *)picture->planes[plane] + y * picture->pitches[plane];
+}
+
+// What its samples take, without the gaps between rows.
+static inline int64_t vp_picture_bytes(const vp_view *picture) {
+    int64_t bytes = 0;
+    for (int32_t plane = 0; plane < vp_plane_count(picture->format); plane++)
+        bytes += vp_plane_row_bytes(picture, plane) * vp_plane_height(picture, plane);
+    return bytes;
+}
+
 // Describes an untagged picture on the CPU. Set `planes` and `pitches` to wrap memory with it.
+// For an output that keeps an input's colours, copy the input's view and change its size instead.
 static inline vp_view vp_picture_view(uint32_t format, int32_t width, int32_t height) {
     vp_view view = vp_tensor_view(0, 0, NULL);
     view.kind = VP_PICTURE;
@@ -103,10 +132,8 @@ static inline vp_view vp_as_tensor_view(const vp_view *view) {
     if (view->kind != VP_PICTURE)
         return vp_tensor_view(view->dtype, view->ndim, view->shape);
     uint32_t format = view->format;
-    uint32_t dtype = vp_sample_bytes(format) == 1 ? VP_U8 : VP_U16;
-    int64_t samples = 0;
-    for (int32_t p = 0; p < vp_plane_count(format); p++)
-        samples += vp_plane_row_bytes(view, p) * vp_plane_height(view, p) / vp_sample_bytes(format);
+    uint32_t dtype = vp_sample_dtype(format);
+    int64_t samples = vp_picture_bytes(view) / vp_sample_bytes(format);
     int64_t packed[3] = {view->height, view->width, vp_plane_channels(format, 0)};
     int64_t planar[3] = {3, view->height, view->width};
     int64_t rows[2] = {samples / view->width, view->width};

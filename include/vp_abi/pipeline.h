@@ -10,6 +10,7 @@ typedef struct vp_batch vp_batch;
 
 // A stream of items in a graph. Any number of operators and outputs may read it.
 typedef int32_t vp_link;
+#define VP_NO_LINK 0
 
 #define VP_MAX_NODES 65536
 #define VP_MAX_BATCH 65536
@@ -33,8 +34,8 @@ VP_EXPORT vp_status vp_graph_add(vp_graph *graph, const char *name, const vp_val
 // Adds the chain that the words of a command line describe: OP ARG... ! OP ARG...
 // A word is `name=value`, with lists comma-separated, if the operator has an attribute of that
 // name. Other words, and all between `--` and the next `!`, go whole to its first attribute.
-// On entry `*link` is what the first operator reads, or -1 if it is a source; on return it is the
-// last one's first output, or -1 if it has none. [one-at-a-time]
+// On entry `*link` is what the first operator reads, or VP_NO_LINK if it is a source; on return it
+// is the last one's first output, or VP_NO_LINK if it has none. [one-at-a-time]
 VP_EXPORT vp_status vp_graph_parse(vp_graph *graph, const char *const *words, int32_t count,
                                    vp_link *link, vp_error *err);
 
@@ -44,7 +45,7 @@ VP_EXPORT vp_status vp_graph_output(vp_graph *graph, const char *name, vp_link l
 // A row that an operator rejects is dropped from every branch and reported, and the run goes on.
 // A row that has been through a writer cannot be taken back, so rejecting it is still an error.
 #define VP_PIPELINE_SKIP_FAILED 1U
-// Operators are timed, for vp_pipeline_operator.
+// Operators are timed, for vp_pipeline_get_operator_stats.
 #define VP_PIPELINE_STATS 2U
 
 typedef struct vp_pipeline_config {
@@ -61,7 +62,7 @@ typedef struct vp_pipeline_config {
     void *user;
     // A file, created if need be, in which operators record finished work, so that a later pipeline
     // of the same graph leaves it out; another graph is refused. Sources need VP_OP_RESUMES.
-    const char *progress;
+    const char *progress_file;
 } vp_pipeline_config;
 
 // Creates the operators and starts the work. `config` may be NULL. [any-thread]
@@ -113,7 +114,8 @@ typedef struct vp_pipeline_stats {
 } vp_pipeline_stats;
 
 // [any-thread]
-VP_EXPORT void vp_pipeline_get(vp_pipeline *pipeline, vp_pipeline_stats *stats);
+VP_EXPORT vp_status vp_pipeline_get_stats(vp_pipeline *pipeline, vp_pipeline_stats *stats,
+                                          vp_error *err);
 
 // The name of an output, or NULL past the last. [any-thread]
 VP_EXPORT const char *vp_pipeline_output_name(const vp_pipeline *pipeline, int32_t output);

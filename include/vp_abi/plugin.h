@@ -36,9 +36,13 @@ extern VP_HIDDEN const vp_api *vp;
                                              __VA_ARGS__};                                         \
     VP_DEFINE_ENTRY(&vp_this_plugin)
 
-// vp->set_prop for a value made in place: vp_set(call, out, vp_int("index", 3)).
-static inline vp_status vp_set(vp_call *call, const vp_view *out, vp_value value) {
+// vp->set_prop for a value made in place: vp_set_prop(call, out, vp_int("index", 3)).
+static inline vp_status vp_set_prop(vp_call *call, const vp_view *out, vp_value value) {
     return vp->set_prop(call, out->item, &value);
+}
+
+static inline vp_status vp_no_memory(vp_call *call) {
+    return vp->fail(call, VP_ERR_MEMORY, "out of memory");
 }
 
 #endif

@@ -205,7 +205,7 @@ template <class Body> vp_status guarded(vp_call *call, Body &&body) noexcept {
 
 // On a thread of the plugin's: completes, with body(call), a call that returned VP_PENDING.
 template <class Body> void resume(Call call, Body &&body) noexcept {
-    vp_status status = vp->resume(call.handle());
+    vp_status status = vp->resume_call(call.handle());
     if (status == VP_OK)
         status = guarded(call.handle(), [&] { return body(call); });
     vp->finish(call.handle(), status, nullptr);
@@ -215,7 +215,7 @@ template <class Body> void resume(Call call, Body &&body) noexcept {
 template <class Body> void in_scope(vp_op *op, int32_t device, Body &&body) {
     vp_call *scope = nullptr;
     vp_error error;
-    if (vp->open(op, &scope, &error) != VP_OK)
+    if (vp->open_scope(op, &scope, &error) != VP_OK)
         throw Error(error.code, error.message);
     vp_args args{};
     args.size = sizeof args;
@@ -247,6 +247,9 @@ template <class T> struct List {
 
 template <class T, class = void> inline constexpr bool has_flush = false;
 template <class T> inline constexpr bool has_flush<T, std::void_t<decltype(&T::flush)>> = true;
+template <class T, class = void> inline constexpr bool has_flush_epoch = false;
+template <class T>
+inline constexpr bool has_flush_epoch<T, std::void_t<decltype(&T::flush_epoch)>> = true;
 template <class T, class = void> inline constexpr bool has_commit = false;
 template <class T> inline constexpr bool has_commit<T, std::void_t<decltype(&T::commit)>> = true;
 
@@ -286,13 +289,13 @@ public:
         return port(outputs_, outputs, port_name, port_help, tensor_dtype);
     }
     vp_attr &attr(const char *attr_name, const char *attr_help, uint32_t type,
-                  const char *fallback = nullptr) {
+                  const char *default_value = nullptr) {
         vp_attr &added = attrs_.add();
         attrs = attrs_.pointers.data();
         added.name = attr_name;
         added.help = attr_help;
         added.type = type;
-        added.fallback = fallback;
+        added.default_value = default_value;
         return added;
     }
 
@@ -317,7 +320,7 @@ private:
 class Plugin : public vp_plugin {
 public:
     // Adds the class T as an operator. Its constructor, which may take a Call &, is `create`, and
-    // its destructor `destroy`. It has run(Call &) and perhaps flush(Call &) and commit(Call &),
+    // its destructor `destroy`. It has run(Call &) and perhaps flush, flush_epoch and commit,
     // each of which returns nothing or a vp_status.
     template <class T> Operator &add(const char *operator_name, const char *operator_help) {
         Operator &added = operators_.emplace_back();
@@ -330,6 +333,8 @@ public:
         added.destroy = detail::destroy<T>;
         if constexpr (detail::has_flush<T>)
             added.flush = detail::invoke<T, &T::flush>;
+        if constexpr (detail::has_flush_epoch<T>)
+            added.flush_epoch = detail::invoke<T, &T::flush_epoch>;
         if constexpr (detail::has_commit<T>)
             added.commit = detail::invoke<T, &T::commit>;
         return added;

@@ -75,13 +75,14 @@ VP_EXPORT vp_status vp_operator_find(vp_runtime *runtime, const char *name, cons
 typedef struct vp_device_info {
     uint32_t size;
     int32_t driver_version; // 13000 for CUDA 13.0
-    int32_t capability;     // 90 for compute capability 9.0
+    int32_t capability;     // 90 for compute capability 9.0; for the CPU, a VP_SIMD_* value
     int32_t reserved;
     int64_t memory;
     char name[128];
 } vp_device_info;
 
-// Describes a GPU, loading the CUDA driver, or says why it cannot be used. [any-thread]
+// Describes a device, or says why it cannot be used. Only a GPU loads the CUDA driver. Here and
+// wherever vp fills in a struct, set its `size` first. [any-thread]
 VP_EXPORT vp_status vp_device_describe(int32_t device, vp_device_info *info, vp_error *err);
 
 typedef struct vp_memory_stats {
@@ -97,7 +98,8 @@ typedef struct vp_memory_stats {
 } vp_memory_stats;
 
 // Pinned memory counts as the CPU's. [any-thread]
-VP_EXPORT void vp_memory_get(vp_runtime *runtime, int32_t device, vp_memory_stats *stats);
+VP_EXPORT vp_status vp_memory_get_stats(vp_runtime *runtime, int32_t device, vp_memory_stats *stats,
+                                        vp_error *err);
 
 #define VP_COLLECT_WAIT 1U // wait for device work, so that every callback that is due runs
 #define VP_COLLECT_TRIM 2U // and give idle memory back to the system

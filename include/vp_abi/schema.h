@@ -19,7 +19,7 @@ typedef struct vp_port {
     uint32_t flags; // VP_PORT_*
     const char *name;
     const char *help;
-    uint32_t kinds;  // VP_TENSOR, VP_BYTES and VP_PICTURE, or-ed; 0: any
+    uint32_t kinds;  // VP_TENSOR, VP_BYTES and VP_PICTURE, or-ed; 0: any, or with a dtype tensors
     uint32_t dtype;  // required of tensors; 0: any
     uint32_t access; // 0: VP_READ for an input, VP_WRITE for an output. A VP_READ_WRITE input is
                      // changed in place, after a copy if another part of the pipeline needs it.
@@ -34,19 +34,16 @@ typedef struct vp_attr {
     uint32_t type; // VP_BOOL, VP_INT, VP_FLOAT or VP_STRING, perhaps with VP_LIST
     const char *name;
     const char *help;
-    const char *fallback; // the default, as it would be typed on a command line; NULL: VP_UNSET
-    const char *choices;  // the permitted strings, comma-separated; the value's `i` is the index
-    double min;           // the range of each number, ends included; none unless min < max
-    double max;
-    uint32_t flags;     // VP_ATTR_*
-    uint32_t max_count; // the longest list; 0: any
+    const char *default_value; // as it would be typed on a command line; NULL: VP_UNSET
+    const char *choices; // the permitted strings, comma-separated; the value's `i` is the index
+    double min;          // the range of each number, ends included; none unless min < max
+    double max;          // give both; either may be infinite
+    uint32_t flags;      // VP_ATTR_*
+    uint32_t max_count;  // the longest list; 0: any
 } vp_attr;
 
 // One callback in progress, or a scope on a plugin's own thread.
 typedef struct vp_call vp_call;
-
-#define VP_END_OF_SEGMENT 1U // such as a file's last frame
-#define VP_END_OF_EPOCH 2U   // nothing more follows for now; it also ends any open segment
 
 // What a callback is given. It lives as long as the call.
 typedef struct vp_args {
@@ -54,34 +51,35 @@ typedef struct vp_args {
     int32_t rows;                 // a row is one item for each input; 0 outside `run`
     void *state;                  // what `create` set, or else the operator's `data`
     const vp_value *const *attrs; // in the schema's order; valid until `destroy` returns
-    vp_op *op;                    // for vp->open
+    vp_op *op;                    // for the functions that any thread may call
+    int32_t attr_count;
     int32_t device;
-    uint32_t boundary;  // in `flush`: VP_END_OF_*
+    int32_t simd;       // VP_SIMD_*
     int32_t batch_size; // how many items to emit before returning VP_MORE
     int32_t threads;    // how many threads of its own the operator may keep busy
+    int32_t reserved;
     int64_t read_ahead; // how many bytes of items it may hold before it has emitted them
     int64_t position;   // row 0's place among the rows of this epoch; 0 in an eager call
     int64_t epoch;      // from 0
 } vp_args;
 
-#define VP_ON_CPU 1U
-#define VP_ON_CUDA 2U
+// Unlike any device, so that VP_CUDA(0) in their place is refused.
+#define VP_ON_CPU 0x100U
+#define VP_ON_CUDA 0x200U
 
-// Any number of `run` calls at once, in any order. Otherwise: one at a time, in order.
+// Any number of `run` calls at once, in any order, which all share the one `state`. Otherwise: one
+// at a time, in order.
 #define VP_OP_CONCURRENT 1U
 // Emits any number of items, which leave in the order emitted. Otherwise: exactly one for each row
 // and output. An operator without inputs is a source, and must set this.
 #define VP_OP_EMITS_ANY 2U
 // Calls vp->end_segment. Needs VP_OP_EMITS_ANY.
 #define VP_OP_SEGMENTS 4U
-// When one input's segment ends before another's, rows go on with NULL in its place. Otherwise
-// that is an error. Needs VP_OP_EMITS_ANY.
-#define VP_OP_UNEVEN 8U
 // A source that leaves out the segments that "vp.resume/1" says are finished.
-#define VP_OP_RESUMES 16U
+#define VP_OP_RESUMES 8U
 
-// The device's context is current in every callback. A callback reports an error by returning
-// what vp->fail returned, and must not unwind.
+// The device's context is current in every callback, and each may allocate, copy and launch. A
+// callback reports an error by returning what vp->fail returned, and must not unwind.
 typedef struct vp_operator {
     uint32_t size;
     uint32_t flags;               // VP_OP_*
@@ -103,14 +101,19 @@ typedef struct vp_operator {
     // Processes args->rows rows. A source has none, and ends by returning VP_OK.
     // VP_MORE sends on what was emitted so far; once there is room, `run` gets the same call again,
     //   before any later rows. Needs VP_OP_EMITS_ANY.
-    // VP_PENDING keeps the call, its args and its inputs until vp->resume and vp->finish. Later
+    // VP_PENDING keeps the call, its args and its inputs until vp->resume_call and vp->finish.
+    // Later
     //   rows may arrive meanwhile; the runtime restores the order.
     vp_status (*run)(vp_call *call, const vp_args *args);
 
-    // Optional. Called alone, after the last row of each segment and at the end of each epoch, so
-    // that temporal state stops there. With VP_OP_EMITS_ANY it may emit, and return as `run` does.
-    // An operator with a flush or a window never gets rows of two segments in one call.
+    // Optional. Called alone, once after each segment, such as a file, so that temporal state stops
+    // there. An epoch's last rows are a segment even if nothing ended it. With VP_OP_EMITS_ANY it
+    // may emit, and return as `run` does. An operator with a flush or a window never gets rows of
+    // two segments in one call.
     vp_status (*flush)(vp_call *call, const vp_args *args);
+
+    // Optional. The same once after each epoch, even an empty one, following its last `flush`.
+    vp_status (*flush_epoch)(vp_call *call, const vp_args *args);
 
     // Optional. Called once every operator has flushed an epoch without an error: the moment to
     // give a file its final name.

@@ -16,8 +16,8 @@ typedef struct vp_value {
     uint32_t type;
     const char *name;
     int64_t i;        // VP_BOOL and VP_INT
-    double f;         // VP_FLOAT
-    const char *s;    // VP_STRING
+    double f;         // VP_FLOAT; vp also sets it for those two
+    const char *s;    // VP_STRING; vp sets it to NULL otherwise
     int64_t count;    // the length of a list
     const void *list; // int64_t[], double[] or const char *[]
 } vp_value;
@@ -46,6 +46,18 @@ static inline vp_value vp_string(const char *name, const char *value) {
 static inline vp_value vp_list(const char *name, uint32_t type, const void *list, int64_t count) {
     vp_value v = {sizeof(vp_value), type | VP_LIST, name, 0, 0, NULL, count, list};
     return v;
+}
+
+// For a property that may be missing, or an attribute that may be unset: the number or the string
+// that `value`, which may be NULL, holds.
+static inline double vp_number_or(const vp_value *value, double otherwise) {
+    if (value && (value->type == VP_BOOL || value->type == VP_INT))
+        return (double)value->i;
+    return value && value->type == VP_FLOAT ? value->f : otherwise;
+}
+
+static inline const char *vp_string_or(const vp_value *value, const char *otherwise) {
+    return value && value->type == VP_STRING ? value->s : otherwise;
 }
 
 #endif

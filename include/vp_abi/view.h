@@ -47,7 +47,7 @@ typedef struct vp_view {
     int32_t ndim;
     void *data; // the first element
     int64_t shape[VP_MAX_DIMS];
-    int64_t strides[VP_MAX_DIMS]; // in elements; may be zero or negative
+    int64_t strides[VP_MAX_DIMS]; // in elements; may be negative, and zero if read-only
 
     // Pictures; picture.h has the values.
     uint32_t format;
@@ -67,8 +67,9 @@ typedef struct vp_view {
 
 static inline int64_t vp_dtype_bytes(uint32_t dtype) { return (dtype >> 8 & 255) / 8; }
 
+// How many elements `data` has, which for a picture is 0.
 static inline int64_t vp_elements(const vp_view *view) {
-    uint64_t count = 1;
+    uint64_t count = view->kind != VP_PICTURE;
     for (int32_t i = 0; i < view->ndim; i++)
         count *= (uint64_t)view->shape[i];
     return (int64_t)count;

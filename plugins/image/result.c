@@ -122,9 +122,9 @@ vp_status record_placement(vp_call *call, const vp_view *in, const vp_view *out,
     }
     vp_status status = VP_OK;
     for (int64_t i = 0; i < 4 && status == VP_OK; i++)
-        status = vp_set(call, out,
-                        frames > 1 ? vp_list(names[i], VP_FLOAT, numbers + i * frames, frames)
-                                   : vp_float(names[i], numbers[i]));
+        status = vp_set_prop(call, out,
+                             frames > 1 ? vp_list(names[i], VP_FLOAT, numbers + i * frames, frames)
+                                        : vp_float(names[i], numbers[i]));
     if (numbers != single)
         free(numbers);
     return status;

@@ -6,7 +6,8 @@
                 .inputs = VP_PORTS(VP_PORT(.name = "items", .flags = (port_flags))),               \
                 .outputs = VP_PORTS(VP_PORT(.name = "items", .help = "the input, unchanged")),     \
                 .attrs = attrs, .create = writer_create, .run = writer_run, .flush = writer_flush, \
-                .commit = writer_commit, .destroy = writer_destroy)
+                .flush_epoch = writer_flush_epoch, .commit = writer_commit,                        \
+                .destroy = writer_destroy)
 
 static const vp_attr *const attrs[] = {
     [ATTR_PATH] = VP_ATTR(.name = "path", .type = VP_STRING, .flags = VP_ATTR_REQUIRED,

@@ -72,11 +72,11 @@ protected:
         std::string progress = at("progress");
         std::array words{source, key, "!", "io.write_raw", parts.c_str(), "rows=3"};
         vp_pipeline_config config{sizeof config, 0, "cpu"};
-        config.progress = progress.c_str();
+        config.progress_file = progress.c_str();
         vp_graph *graph = nullptr;
         vp_pipeline *pipeline = nullptr;
         vp_batch *none;
-        vp_link link = -1;
+        vp_link link = VP_NO_LINK;
         EXPECT_EQ(vp_graph_create(runtime, &graph, &err), VP_OK);
         EXPECT_EQ(vp_graph_parse(graph, words.data(), words.size(), &link, &err), VP_OK);
         vp_status status = vp_pipeline_create(graph, &config, &pipeline, &err);

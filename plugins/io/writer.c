@@ -335,18 +335,23 @@ vp_status writer_run(vp_call *call, const vp_args *args) {
     return VP_OK;
 }
 
+vp_status writer_flush(vp_call *call, const vp_args *args) {
+    writer *w = args->state;
+    w->next = (position){.segment = w->next.segment + 1};
+    return discard_on_error(w, end_input(call, w));
+}
+
 static vp_status end_epoch(vp_call *call, writer *w) {
     if (!sink_is_open(&w->out) && !is_split(w) && !w->part)
         VP_TRY(open_file(call, w));
     return sink_is_open(&w->out) ? seal_file(call, w) : VP_OK;
 }
 
-vp_status writer_flush(vp_call *call, const vp_args *args) {
+vp_status writer_flush_epoch(vp_call *call, const vp_args *args) {
     writer *w = args->state;
     start_over_if_eager(w, args);
     w->next = (position){.segment = w->next.segment + 1};
-    bool is_last = args->boundary & VP_END_OF_EPOCH;
-    return discard_on_error(w, is_last ? end_epoch(call, w) : end_input(call, w));
+    return discard_on_error(w, end_epoch(call, w));
 }
 
 vp_status writer_commit(vp_call *call, const vp_args *args) {

@@ -82,10 +82,10 @@ static vp_status emit_rows(vp_call *call, const scorer *s, const frame *frames, 
             const double *values = scores + i * count + first;
             if (isnan(*values))
                 continue;
-            VP_TRY(vp_set(call, out,
-                          frames[first].in_clip
-                              ? vp_list(s->names[i], VP_FLOAT, values, end - first)
-                              : vp_float(s->names[i], *values)));
+            VP_TRY(vp_set_prop(call, out,
+                               frames[first].in_clip
+                                   ? vp_list(s->names[i], VP_FLOAT, values, end - first)
+                                   : vp_float(s->names[i], *values)));
         }
     }
     return VP_OK;

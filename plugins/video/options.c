@@ -15,7 +15,7 @@
 #define SAMPLING_ATTRS                                                                             \
     VP_ATTR(.name = "fps", .type = VP_FLOAT, .min = 1e-6, .max = 1e5,                              \
             .help = "Take the frame on display at 0, 1/fps, 2/fps... seconds, repeats included"),  \
-        VP_ATTR(.name = "keyframes", .type = VP_BOOL, .fallback = "false",                         \
+        VP_ATTR(.name = "keyframes", .type = VP_BOOL, .default_value = "false",                    \
                 .help = "Take only keyframes"),                                                    \
         VP_ATTR(.name = "indices", .type = VP_INT | VP_LIST,                                       \
                 .help = "Take these frames, in display order; -1 is the last"),                    \
@@ -25,9 +25,10 @@
                 .help = "Take this many frames, or clips, spread evenly from first to last"),      \
         VP_ATTR(.name = "clip", .type = VP_INT, .min = 1, .max = 65536,                            \
                 .help = "Take clips of this many frames: `count` of them, or back to back"),       \
-        VP_ATTR(.name = "stride", .type = VP_INT, .min = 1, .max = INT32_MAX, .fallback = "1",     \
+        VP_ATTR(.name = "stride", .type = VP_INT, .min = 1, .max = INT32_MAX,                      \
+                .default_value = "1",                                                              \
                 .help = "Take every stride-th frame, of the video or of each clip"),               \
-        VP_ATTR(.name = "start", .type = VP_FLOAT, .max = MAX_SECONDS, .fallback = "0",            \
+        VP_ATTR(.name = "start", .type = VP_FLOAT, .max = MAX_SECONDS, .default_value = "0",       \
                 .help = "Begin at this many seconds"),                                             \
         VP_ATTR(.name = "end", .type = VP_FLOAT, .max = MAX_SECONDS,                               \
                 .help = "Stop before this many seconds"),                                          \
@@ -37,12 +38,13 @@
 #define FILE_ATTRS                                                                                 \
     VP_ATTR(.name = "stream", .type = VP_INT, .max = 999,                                          \
             .help = "The stream's index in the container; by default, as ffmpeg chooses"),         \
-        VP_ATTR(.name = "on_error", .type = VP_STRING, .choices = "fail,skip", .fallback = "fail", \
+        VP_ATTR(.name = "on_error", .type = VP_STRING, .choices = "fail,skip",                     \
+                .default_value = "fail",                                                           \
                 .help = "With skip, report a bad file, keep its frames so far and go on"),         \
-        VP_ATTR(.name = "shard", .type = VP_INT, .max = INT32_MAX, .fallback = "0",                \
+        VP_ATTR(.name = "shard", .type = VP_INT, .max = INT32_MAX, .default_value = "0",           \
                 .help = "Read only the files shard, shard + shards, shard + 2 shards..."),         \
-        VP_ATTR(.name = "shards", .type = VP_INT, .min = 1, .max = INT32_MAX, .fallback = "1",     \
-                .help = "Into how many shards the files are split")
+        VP_ATTR(.name = "shards", .type = VP_INT, .min = 1, .max = INT32_MAX,                      \
+                .default_value = "1", .help = "Into how many shards the files are split")
 
 const vp_attr *const READ_ATTRS[] = {SOURCE_ATTRS, SAMPLING_ATTRS, FILE_ATTRS, NULL};
 const vp_attr *const DECODE_ATTRS[] = {SAMPLING_ATTRS, FILE_ATTRS, NULL};
@@ -189,11 +191,8 @@ vp_status options_blame(vp_call *call, const options *o, const video_file *file,
         vp->reject(call, file->row, "%s%s%s %s", quote, name, quote, err->message);
         return VP_OK;
     }
-    vp_view nothing = vp_bytes_view(0);
-    const vp_view *about;
-    VP_TRY(vp->alloc(call, &nothing, VP_ALLOC_HOST, &about));
-    if (file->path)
-        VP_TRY(vp_set(call, about, vp_string("path", file->path)));
-    vp->skip(call, file->row, about->item, "%s%s%s %s", quote, name, quote, err->message);
+    vp_value path = vp_string("path", file->path);
+    vp->skip(call, file->row, file->path ? &path : NULL, "%s%s%s %s", quote, name, quote,
+             err->message);
     return VP_OK;
 }

@@ -53,7 +53,7 @@ static vp_status emit(vp_call *call, const char *path, const survey *found) {
         vp_int("rotation", turn_degrees(found->turn)),
     };
     for (size_t i = 0; i < FF_ARRAY_ELEMS(properties); i++)
-        VP_TRY(vp_set(call, out, properties[i]));
+        VP_TRY(vp_set_prop(call, out, properties[i]));
     return VP_OK;
 }
 
@@ -71,8 +71,6 @@ vp_status probe_run(vp_call *call, const vp_args *args) {
         VP_TRY(options_blame(call, &p->options, &file, &err));
     VP_TRY(vp->end_segment(call));
 
-    const vp_ext_progress *progress = vp->extension(VP_EXT_PROGRESS);
-    if (progress)
-        progress->report(args->op, (double)p->next / (double)all->count);
+    vp->progress(args->op, (double)p->next / (double)all->count);
     return VP_MORE;
 }

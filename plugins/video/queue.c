@@ -91,7 +91,7 @@ static void unlock_and_wake(queue *q, const job *j) {
         q->pending = NULL;
     pthread_mutex_unlock(&q->lock);
     if (call) {
-        vp_status status = vp->resume(call);
+        vp_status status = vp->resume_call(call);
         vp->finish(call, status == VP_OK ? VP_MORE : status, NULL);
     }
 }

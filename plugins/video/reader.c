@@ -10,7 +10,6 @@ typedef struct reader {
     options options;
     crew *crew;
     queue *queue;
-    const vp_ext_progress *progress;
     int64_t added; // files so far
     int64_t ended;
     int64_t rows_seen;
@@ -51,8 +50,6 @@ vp_status reader_create(vp_call *call, const vp_args *args, void **state) {
         reader_free(r, call);
         return status;
     }
-    if (schema == READ_ATTRS)
-        r->progress = vp->extension(VP_EXT_PROGRESS);
     r->added = r->ended = o->finished;
     *state = r;
     return VP_OK;
@@ -103,11 +100,11 @@ static vp_status emit(vp_call *call, reader *r, const video_file *file, frame *f
     const vp_view *out;
     VP_TRY(vp->emit(call, 0, file->row, f->picture->item, &out));
     if (file->path)
-        VP_TRY(vp_set(call, out, vp_string("path", file->path)));
-    VP_TRY(vp_set(call, out, vp_int("index", f->index)));
-    VP_TRY(vp_set(call, out, vp_float("time", f->time)));
+        VP_TRY(vp_set_prop(call, out, vp_string("path", file->path)));
+    VP_TRY(vp_set_prop(call, out, vp_int("index", f->index)));
+    VP_TRY(vp_set_prop(call, out, vp_float("time", f->time)));
     if (file->order)
-        VP_TRY(vp_set(call, out, vp_int("clip", r->emitted / r->options.rule.clip)));
+        VP_TRY(vp_set_prop(call, out, vp_int("clip", r->emitted / r->options.rule.clip)));
     r->emitted++;
     if (--f->repeats == 0) {
         picture_release(f->picture);
@@ -136,8 +133,8 @@ static vp_status end_job(vp_call *call, const vp_args *args, const job *j) {
         queue_abandon(r->queue, j->file);
         VP_TRY(options_blame(call, &r->options, j->file, &j->error));
     }
-    if (r->progress)
-        r->progress->report(args->op, ((double)r->ended + j->progress) / r->options.paths.count);
+    if (j->file->row == VP_NO_ROW)
+        vp->progress(args->op, ((double)r->ended + j->progress) / r->options.paths.count);
     if (!j->ends_file)
         return VP_OK;
     r->ended++;

@@ -28,7 +28,7 @@ protected:
         vp_pipeline_destroy(pipeline);
         vp_memory_stats memory{sizeof memory};
         vp_memory_collect(runtime, VP_COLLECT_WAIT);
-        vp_memory_get(runtime, VP_CPU, &memory);
+        EXPECT_EQ(vp_memory_get_stats(runtime, VP_CPU, &memory, nullptr), VP_OK);
         EXPECT_EQ(memory.items, 0);
         vp_runtime_destroy(runtime);
         for (const std::string &path : files)
@@ -52,7 +52,7 @@ protected:
         for (const std::string &argument : arguments)
             words.push_back(argument.c_str());
         vp_graph *graph;
-        vp_link link = -1;
+        vp_link link = VP_NO_LINK;
         vp_pipeline_config config{sizeof config, 0, "cpu", threads, batch_size};
         vp_pipeline_destroy(pipeline);
         pipeline = nullptr;

@@ -57,6 +57,7 @@ static bool lay_over(vp_view *view, const Py_buffer *buffer) {
     for (int i = 0; buffer->strides && i < buffer->ndim; i++) {
         offsets |= (uintptr_t)buffer->strides[i];
         view->strides[i] = buffer->strides[i] >> __builtin_ctzl((size_t)buffer->itemsize);
+        view->flags |= buffer->shape[i] > 1 && !buffer->strides[i] ? VP_VIEW_READ_ONLY : 0;
     }
     view->data = buffer->buf;
     view->flags |= buffer->readonly ? VP_VIEW_READ_ONLY : 0;

@@ -18,7 +18,7 @@ int config_from_python(PyObject *settings, vp_pipeline_config *config) {
                           &config->batch_size, &config->prefetch, &skip_failed, &stats, &progress))
         return 0;
     config->flags = (skip_failed ? VP_PIPELINE_SKIP_FAILED : 0) | (stats ? VP_PIPELINE_STATS : 0);
-    return progress == Py_None || PyArg_Parse(progress, "y", &config->progress);
+    return progress == Py_None || PyArg_Parse(progress, "y", &config->progress_file);
 }
 
 // An empty graph, or the one that the bytes of a saved one describe.
@@ -85,7 +85,7 @@ static PyObject *graph_add(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&sO!O!", graph_from_python, &graph, &name, &PyDict_Type, &dict,
                           &PyTuple_Type, &tuple))
         return NULL;
-    vp_link inputs[VP_MAX_PORTS], link = -1;
+    vp_link inputs[VP_MAX_PORTS], link = VP_NO_LINK;
     int32_t count = 0;
     for (; count < PyTuple_Size(tuple) && count < VP_MAX_PORTS; count++)
         if (!PyArg_Parse(PyTuple_GetItem(tuple, count), "i", &inputs[count]))

@@ -162,7 +162,7 @@ static PyObject *pipeline_stats(pipeline *self, PyObject *Py_UNUSED(unused)) {
     if (!is_live(self))
         Py_RETURN_NONE;
     vp_pipeline_stats stats = {.size = sizeof stats};
-    vp_pipeline_get(self->handle, &stats);
+    vp_pipeline_get_stats(self->handle, &stats, NULL);
     return Py_BuildValue("{sNsNsLsLsd}", "device", device_to_python(stats.device), "reason",
                          text_to_python(stats.reason), "rows", stats.rows, "failures",
                          stats.failures, "progress", stats.progress);
@@ -178,7 +178,8 @@ typedef struct figures_job {
 static vp_status attempt_figures(vp_pipeline *handle, void *job, int64_t Py_UNUSED(timeout_ms),
                                  vp_error *Py_UNUSED(err)) {
     figures_job *figures = job;
-    figures->exists = vp_pipeline_operator(handle, figures->index, &figures->stats);
+    figures->exists =
+        vp_pipeline_get_operator_stats(handle, figures->index, &figures->stats, NULL) == VP_OK;
     if (figures->exists)
         snprintf(figures->name, sizeof figures->name, "%s", figures->stats.name);
     return VP_OK;
@@ -228,7 +229,7 @@ static PyObject *pipeline_new(PyTypeObject *type, PyObject *args, PyObject *Py_U
         return NULL;
     }
     vp_pipeline_stats stats = {.size = sizeof stats};
-    vp_pipeline_get(self->handle, &stats);
+    vp_pipeline_get_stats(self->handle, &stats, NULL);
     self->device = stats.device;
     while (vp_pipeline_output_name(self->handle, self->outputs))
         self->outputs++;

@@ -177,7 +177,7 @@ static PyObject *memory(PyObject *Py_UNUSED(module), PyObject *name) {
     if (!get_runtime() || device_from_python(name, &device) < 0)
         return NULL;
     vp_memory_stats stats = {.size = sizeof stats};
-    vp_memory_get(runtime, device, &stats);
+    vp_memory_get_stats(runtime, device, &stats, NULL);
     return Py_BuildValue("{sLsLsLsLsLsLsL}", "cap", stats.cap, "in_use", stats.in_use, "idle",
                          stats.idle, "quarantined", stats.quarantined, "peak", stats.peak, "items",
                          stats.items, "fences", stats.fences);

@@ -53,7 +53,7 @@ static PyObject *attr_to_python(const vp_attr *attr) {
     return Py_BuildValue(
         "{sssNsssOsNsNsNsOsO}", "name", attr->name, "help", text_or_none(attr->help), "type",
         types[attr->type & ~VP_LIST], "list", flag(attr->type & VP_LIST), "default",
-        text_or_none(secret ? NULL : attr->fallback), "choices", text_or_none(attr->choices),
+        text_or_none(secret ? NULL : attr->default_value), "choices", text_or_none(attr->choices),
         "range", range, "required", flag(attr->flags & VP_ATTR_REQUIRED), "secret", flag(secret));
 }
 
@@ -65,7 +65,7 @@ PyObject *schema_to_python(const vp_operator *schema) {
     return Py_BuildValue("{sNsNsNsNsNsO}", "help", text_or_none(schema->help), "inputs",
                          ports_to_python(schema->inputs), "outputs",
                          ports_to_python(schema->outputs), "attrs", attrs, "devices",
-                         names_of_bits(schema->devices, devices), "emits_any",
+                         names_of_bits(schema->devices / VP_ON_CPU, devices), "emits_any",
                          flag(schema->flags & VP_OP_EMITS_ANY));
 }
 

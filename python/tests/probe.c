@@ -118,7 +118,7 @@ static vp_status count(vp_call *call, const vp_args *args) {
             return VP_MORE;
         const vp_view *out;
         VP_TRY(vp->output(call, 0, VP_NO_ROW, &like, &out));
-        VP_TRY(vp_set(call, out, vp_int("index", self->next)));
+        VP_TRY(vp_set_prop(call, out, vp_int("index", self->next)));
         VP_TRY(work_on(call, args, out, (probe_work){.factor = (float)self->next}));
     }
     return VP_OK;
@@ -169,19 +169,20 @@ static vp_status echo(vp_call *call, const vp_args *args) {
 #define ANYTHING(port) VP_PORT(.name = (port), .help = "any item")
 #define ANYWHERE .devices = VP_ON_CPU | VP_ON_CUDA, .create = create, .destroy = destroy
 #define SCALE_ATTRS                                                                                \
-    VP_ATTRS(VP_ATTR(.name = "factor", .type = VP_FLOAT, .fallback = "1", .help = "the factor"),   \
-             VP_ATTR(.name = "delay_us", .type = VP_INT, .fallback = "0", .max = 1e6,              \
-                     .help = "how long a GPU waits first"))
+    VP_ATTRS(                                                                                      \
+        VP_ATTR(.name = "factor", .type = VP_FLOAT, .default_value = "1", .help = "the factor"),   \
+        VP_ATTR(.name = "delay_us", .type = VP_INT, .default_value = "0", .max = 1e6,              \
+                .help = "how long a GPU waits first"))
 
 static const vp_attr *const echo_attrs[] = {
-    VP_ATTR(.name = "flag", .type = VP_BOOL, .fallback = "false"),
+    VP_ATTR(.name = "flag", .type = VP_BOOL, .default_value = "false"),
     VP_ATTR(.name = "whole", .type = VP_INT),
     VP_ATTR(.name = "real", .type = VP_FLOAT),
     VP_ATTR(.name = "text", .type = VP_STRING),
     VP_ATTR(.name = "texts", .type = VP_STRING | VP_LIST),
-    VP_ATTR(.name = "wholes", .type = VP_INT | VP_LIST, .fallback = "1,2"),
+    VP_ATTR(.name = "wholes", .type = VP_INT | VP_LIST, .default_value = "1,2"),
     VP_ATTR(.name = "reals", .type = VP_FLOAT | VP_LIST),
-    VP_ATTR(.name = "mode", .type = VP_STRING, .choices = "fast,exact", .fallback = "fast"),
+    VP_ATTR(.name = "mode", .type = VP_STRING, .choices = "fast,exact", .default_value = "fast"),
     VP_ATTR(.name = "token", .type = VP_STRING, .flags = VP_ATTR_SECRET),
     VP_ATTR(.name = "lambda", .type = VP_FLOAT),
     NULL};
@@ -211,11 +212,11 @@ static const vp_operator *const operators[] = {
                 ANYWHERE, .flags = VP_OP_EMITS_ANY, .outputs = VP_PORTS(FLOATS("numbers")),
                 .attrs =
                     VP_ATTRS(VP_ATTR(.name = "items", .type = VP_INT, .flags = VP_ATTR_REQUIRED),
-                             VP_ATTR(.name = "length", .type = VP_INT, .fallback = "4"))),
+                             VP_ATTR(.name = "length", .type = VP_INT, .default_value = "4"))),
     VP_OPERATOR(.name = "nap", .help = "Sleeps, and passes its input on.", .run = nap,
                 .flags = VP_OP_CONCURRENT, .inputs = VP_PORTS(ANYTHING("x")),
                 .outputs = VP_PORTS(ANYTHING("y")),
-                .attrs = VP_ATTRS(VP_ATTR(.name = "ms", .type = VP_INT, .fallback = "0"))),
+                .attrs = VP_ATTRS(VP_ATTR(.name = "ms", .type = VP_INT, .default_value = "0"))),
     VP_OPERATOR(.name = "echo", .help = "Sets its attributes as properties.", .run = echo,
                 .inputs = VP_PORTS(ANYTHING("x")), .outputs = VP_PORTS(ANYTHING("y")),
                 .attrs = echo_attrs),

@@ -72,6 +72,8 @@ vp_status value_copy(const vp_value *value, const vp_value **out, vp_error *err)
     char *cursor = (char *)copy->tail + list_bytes;
     copy->value = v;
     copy->value.name = append_string(&cursor, v.name);
+
+    copy->value.f = vp_number_or(&v, 0);
     copy->value.s = NULL;
     copy->value.list = v.type & VP_LIST ? copy->tail : NULL;
     if (list_bytes)

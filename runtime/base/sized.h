@@ -2,8 +2,12 @@
 #ifndef VP_BASE_SIZED_H
 #define VP_BASE_SIZED_H
 
+#include "fail.h"
+
 #include <stdint.h>
 #include <string.h>
+
+enum { MOST_SIZED_BYTES = 4096 }; // a larger size was never set
 
 static inline uint32_t sized_size(const void *theirs) {
     uint32_t size;
@@ -24,11 +28,14 @@ static inline void sized_read(void *ours, uint32_t size, const void *theirs) {
 }
 
 // Fills in as much of their struct as both sides know.
-static inline void sized_write(void *theirs, const void *ours, uint32_t size) {
-    uint32_t common = sized_size(theirs) < size ? sized_size(theirs) : size;
-    if (common > sizeof size)
-        memcpy((char *)theirs + sizeof size, (const char *)ours + sizeof size,
-               common - sizeof size);
+static inline vp_status sized_write(void *theirs, const void *ours, uint32_t size, vp_error *err) {
+    uint32_t given = sized_size(theirs);
+    if (given <= sizeof size || given > MOST_SIZED_BYTES || given % 8 != 0)
+        return fail(err, VP_ERR_USAGE,
+                    "the struct to fill in has the size %u; set it to its sizeof", given);
+    memcpy((char *)theirs + sizeof size, (const char *)ours + sizeof size,
+           (given < size ? given : size) - sizeof size);
+    return VP_OK;
 }
 
 #endif

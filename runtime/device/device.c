@@ -3,12 +3,14 @@
 #include "driver.h"
 #include "fail.h"
 #include "process.h"
+#include "simd.h"
 #include "sized.h"
 #include "text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static device devices[MAX_DEVICES];
 static atomic_bool is_ready[MAX_DEVICES];
@@ -96,11 +98,16 @@ static vp_status check_id(int32_t id, vp_error *err) {
 }
 
 vp_status vp_device_describe(int32_t id, vp_device_info *info, vp_error *err) {
+    if (id == VP_CPU) {
+        vp_device_info cpu = {.memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                              .name = "cpu"};
+        VP_TRY(simd_level(&cpu.capability, err));
+        return sized_write(info, &cpu, sizeof cpu, err);
+    }
     VP_TRY(check_id(id, err));
     device dev = {0}; // not the shared one, which would make a context
     VP_TRY(describe(&dev, id, err));
-    sized_write(info, &dev.info, sizeof dev.info);
-    return VP_OK;
+    return sized_write(info, &dev.info, sizeof dev.info, err);
 }
 
 vp_status device_get(int32_t id, device **out, vp_error *err) {

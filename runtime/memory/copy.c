@@ -198,7 +198,7 @@ vp_status item_copy(const site *at, vp_item *to, vp_item *from, vp_error *err) {
         // Going through pinned memory keeps the device's part asynchronous, and off memory that
         // the host will feel free to reuse.
         vp_item *staged = NULL;
-        status = item_alloc(there, &from->view, PINNED, false, &staged, err);
+        status = item_alloc(there, &from->view, PINNED, &staged, err);
         if (status == VP_OK)
             status = item_copy(there, staged, from, err);
         if (item_device(to) != dev) {
@@ -219,7 +219,7 @@ static vp_status clone_into(const site *at, vp_item *item, device *dev, origin f
     const site *there;
     VP_TRY(site_on(at, dev, &other, &there, err));
     vp_item *clone = NULL;
-    vp_status status = item_alloc(there, &item->view, from, false, &clone, err);
+    vp_status status = item_alloc(there, &item->view, from, &clone, err);
     if (status == VP_OK)
         status = item_copy(there, clone, item, err);
     site_close(&other);

@@ -54,7 +54,7 @@ static vp_status import(heap *h, const DLTensor *t, uint32_t flags, vp_release_f
         release(user);
         return status;
     }
-    view.flags = flags;
+    view.flags = layout_is_broadcast(&view) ? VP_VIEW_READ_ONLY : flags;
     bool is_pinned = device_type(t) == kDLCUDAHost;
     vp_item *item;
     VP_TRY(host_wrap_item(h, &view, release, user, stream, &item, err));

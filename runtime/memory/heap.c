@@ -102,21 +102,21 @@ int64_t heap_cap(const heap *h, const device *dev) {
     return h->config.device_cap ? h->config.device_cap : dev->info.memory;
 }
 
-void heap_stats(heap *h, int32_t device_id, vp_memory_stats *stats) {
-    vp_memory_stats ours = {.cap = h->config.device_cap};
-    if (process_owns(h->generation) && device_id >= 0 && device_id <= MAX_DEVICES) {
-        latch_lock(&h->lock);
-        const budget *b = &h->budgets[device_id];
-        ours.cap = b->cap ? b->cap : ours.cap;
-        ours.in_use = b->in_use;
-        ours.idle = b->idle;
-        ours.quarantined = b->quarantined;
-        ours.peak = b->peak;
-        ours.items = h->items;
-        ours.fences = h->fences;
-        latch_unlock(&h->lock);
-    }
-    sized_write(stats, &ours, sizeof ours);
+vp_status heap_stats(heap *h, int32_t device_id, vp_memory_stats *stats, vp_error *err) {
+    VP_TRY(process_check(h->generation, err));
+    if (device_id < 0 || device_id > MAX_DEVICES)
+        return fail(err, VP_ERR_USAGE, "%d is not a device; give VP_CPU or VP_CUDA(n)", device_id);
+    latch_lock(&h->lock);
+    const budget *b = &h->budgets[device_id];
+    vp_memory_stats ours = {.cap = b->cap ? b->cap : h->config.device_cap,
+                            .in_use = b->in_use,
+                            .idle = b->idle,
+                            .quarantined = b->quarantined,
+                            .peak = b->peak,
+                            .items = h->items,
+                            .fences = h->fences};
+    latch_unlock(&h->lock);
+    return sized_write(stats, &ours, sizeof ours, err);
 }
 
 bool heap_is_tight(heap *h) {

@@ -74,7 +74,7 @@ int64_t heap_cap(const heap *h, const device *dev);
 void heap_visit(heap *h);
 void heap_leave(heap *h);
 
-void heap_stats(heap *h, int32_t device_id, vp_memory_stats *stats);
+vp_status heap_stats(heap *h, int32_t device_id, vp_memory_stats *stats, vp_error *err);
 
 // Whether live items take more than half of some cap, so that sources should hold back.
 bool heap_is_tight(heap *h);

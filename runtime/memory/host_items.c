@@ -29,7 +29,7 @@ vp_status host_create_item(heap *h, const vp_view *like, int32_t device_id, vp_i
     VP_TRY(process_check(heap_generation(h), err));
     VP_TRY(find_device(device_id, &dev, err));
     VP_TRY(host_enter(&at, h, dev, VP_NO_STREAM, err));
-    vp_status status = item_alloc(&at, like, dev ? ON_DEVICE : PAGEABLE, false, out, err);
+    vp_status status = item_alloc(&at, like, dev ? ON_DEVICE : PAGEABLE, out, err);
     site_close(&at); // no chores: with no stream named, a fence could break a capture
     return status;
 }

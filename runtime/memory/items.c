@@ -37,12 +37,12 @@ vp_status item_fill(buffer *b, vp_view *view, vp_item **out, vp_error *err) {
     return item_make(b, view, out, err);
 }
 
-vp_status item_alloc(const site *at, const vp_view *like, origin from, bool padded, vp_item **out,
+vp_status item_alloc(const site *at, const vp_view *like, origin from, vp_item **out,
                      vp_error *err) {
     vp_view view;
     buffer *b;
     VP_TRY(layout_read(&view, like, err));
-    VP_TRY(buffer_alloc(at, from, layout_pack(&view, padded), &b, err));
+    VP_TRY(buffer_alloc(at, from, layout_pack(&view), &b, err));
     return item_fill(b, &view, out, err);
 }
 
@@ -74,6 +74,7 @@ vp_status item_wrap(heap *h, const vp_view *memory, origin owner, device *contex
 vp_status item_slice(vp_item *item, const vp_view *part, vp_item **out, vp_error *err) {
     vp_view view;
     VP_TRY(layout_read(&view, part, err));
+    view.flags |= item->view.flags & VP_VIEW_READ_ONLY;
     VP_TRY(layout_check_memory(&view, err));
     uintptr_t low, high, part_low, part_high; // NOLINT(readability-isolate-declaration)
     layout_extent(&item->view, &low, &high);
@@ -82,7 +83,6 @@ vp_status item_slice(vp_item *item, const vp_view *part, vp_item **out, vp_error
         return fail(err, VP_ERR_USAGE, "a slice reaches outside %s",
                     layout_describe(&item->view).chars);
     view.device = item->view.device;
-    view.flags |= item->view.flags & VP_VIEW_READ_ONLY;
     VP_TRY(item_make(buffer_retain(item->buffer), &view, out, err));
     (*out)->props = props_share(item->props);
     return VP_OK;

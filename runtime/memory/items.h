@@ -75,7 +75,7 @@ vp_status item_make(buffer *b, const vp_view *view, vp_item **out, vp_error *err
 vp_status item_fill(buffer *b, vp_view *view, vp_item **out, vp_error *err);
 
 // The next three accept a view from outside. Begin a write before touching a new item.
-vp_status item_alloc(const site *at, const vp_view *like, origin from, bool padded, vp_item **out,
+vp_status item_alloc(const site *at, const vp_view *like, origin from, vp_item **out,
                      vp_error *err);
 // `context` is what a plugin's callback needs bound. If this fails, `release` has run.
 vp_status item_wrap(heap *h, const vp_view *memory, origin owner, device *context,

@@ -55,6 +55,9 @@ vp_status layout_read(vp_view *out, const vp_view *theirs, vp_error *err) {
     else
         sized_read(out, sizeof *out, theirs);
     out->kind = out->kind ? out->kind : VP_TENSOR;
+    if (out->flags & ~(VP_VIEW_READ_ONLY | VP_VIEW_TEXT))
+        return fail(err, VP_ERR_USAGE, "a view's flags %#x are not known to this runtime",
+                    out->flags);
     out->flags &= VP_VIEW_READ_ONLY | (out->kind == VP_BYTES ? VP_VIEW_TEXT : 0);
     if (out->kind == VP_PICTURE) {
         memset(&out->dtype, 0, PICTURE_FIELDS - offsetof(vp_view, dtype));
@@ -82,11 +85,18 @@ static vp_status check_planes(const vp_view *view, vp_error *err) {
     return VP_OK;
 }
 
+bool layout_is_broadcast(const vp_view *view) {
+    for (int32_t i = 0; i < view->ndim; i++)
+        if (view->shape[i] > 1 && view->strides[i] == 0)
+            return vp_elements(view) > 0;
+    return false;
+}
+
 vp_status layout_check_memory(vp_view *view, vp_error *err) {
     if (view->kind == VP_PICTURE)
         return check_planes(view, err);
     if (vp_elements(view) == 0) {
-        layout_pack(view, false);
+        layout_pack(view);
         return VP_OK;
     }
     int64_t element = vp_dtype_bytes(view->dtype);
@@ -102,6 +112,11 @@ vp_status layout_check_memory(vp_view *view, vp_error *err) {
             return fail(err, VP_ERR_USAGE, "the stride of axis %d, %" PRId64 ", is too large", i,
                         view->strides[i]);
     }
+    if (layout_is_broadcast(view) && !(view->flags & VP_VIEW_READ_ONLY))
+        return fail(err, VP_ERR_USAGE,
+                    "%s has a stride of 0; set the strides, as vp_tensor_view does, or to repeat "
+                    "elements VP_VIEW_READ_ONLY",
+                    layout_describe(view).chars);
     // The stride of an axis of one element is arbitrary; give it the dense value.
     for (int32_t i = view->ndim - 1; i >= 0; i--)
         if (view->shape[i] == 1)
@@ -109,15 +124,10 @@ vp_status layout_check_memory(vp_view *view, vp_error *err) {
     return VP_OK;
 }
 
-int64_t layout_pack(vp_view *view, bool padded) {
+int64_t layout_pack(vp_view *view) {
     if (view->kind == VP_PICTURE) {
-        int64_t bytes = 0;
-        for (int32_t p = 0; p < VP_MAX_PLANES; p++) {
-            int64_t row = p < vp_plane_count(view->format) ? vp_plane_row_bytes(view, p) : 0;
-            view->pitches[p] = padded ? (row + 63) / 64 * 64 : row;
-            bytes += view->pitches[p] * vp_plane_height(view, p);
-        }
-        return bytes;
+        for (int32_t p = 0; p < VP_MAX_PLANES; p++)
+            view->pitches[p] = p < vp_plane_count(view->format) ? vp_plane_row_bytes(view, p) : 0;
     }
     int64_t stride = 1;
     for (int32_t i = view->ndim - 1; i >= 0; i--) {
@@ -161,12 +171,8 @@ void layout_extent(const vp_view *view, uintptr_t *low, uintptr_t *high) {
 }
 
 int64_t layout_bytes(const vp_view *view) {
-    if (view->kind != VP_PICTURE)
-        return vp_elements(view) * vp_dtype_bytes(view->dtype);
-    int64_t bytes = 0;
-    for (int32_t p = 0; p < vp_plane_count(view->format); p++)
-        bytes += vp_plane_row_bytes(view, p) * vp_plane_height(view, p);
-    return bytes;
+    return view->kind == VP_PICTURE ? vp_picture_bytes(view)
+                                    : vp_elements(view) * vp_dtype_bytes(view->dtype);
 }
 
 void *layout_start(const vp_view *view) {

@@ -24,8 +24,11 @@ vp_status layout_read(vp_view *out, const vp_view *theirs, vp_error *err);
 // Checks the rest of a view that describes existing memory.
 vp_status layout_check_memory(vp_view *view, vp_error *err);
 
-// Gives a view dense strides, or padded pitches, and returns how many bytes it then takes.
-int64_t layout_pack(vp_view *view, bool padded);
+// Whether a stride of 0 repeats elements.
+bool layout_is_broadcast(const vp_view *view);
+
+// Gives a view dense strides or pitches, and returns how many bytes it then takes.
+int64_t layout_pack(vp_view *view);
 
 // Points a packed view at its memory.
 void layout_place(vp_view *view, void *memory);

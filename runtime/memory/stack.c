@@ -23,7 +23,7 @@ static vp_status gather(const site *at, vp_item *const *items, int32_t count, vp
     for (int32_t i = 0; i < count; i++) {
         vp_view view = items[i]->view;
         view.flags = 0;
-        int64_t bytes = layout_pack(&view, false);
+        int64_t bytes = layout_pack(&view);
         layout_place(&view, (char *)whole->view.data + i * bytes);
         vp_item *part;
         VP_TRY(host_admit(items[i], at->host_stream, err));
@@ -46,13 +46,13 @@ static vp_status join(vp_item *const *items, int32_t count, vp_view *view, vp_st
     vp_item *whole = NULL;
     vp_status status;
     if (is_joined) {
-        layout_pack(view, false);
+        layout_pack(view);
         view->data = layout_start(&items[0]->view);
         view->device = items[0]->view.device;
         buffer *b = count == 1 ? items[0]->buffer : items[0]->buffer->root;
         status = item_make(buffer_retain(b), view, &whole, err);
     } else {
-        status = item_alloc(&at, view, dev ? ON_DEVICE : PAGEABLE, false, &whole, err);
+        status = item_alloc(&at, view, dev ? ON_DEVICE : PAGEABLE, &whole, err);
         if (status == VP_OK)
             status = gather(&at, items, count, whole, err);
     }

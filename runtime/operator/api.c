@@ -51,9 +51,11 @@ static vp_status adopt(vp_call *call, vp_item *item, uint32_t access, const vp_v
 
 static vp_status api_alloc(vp_call *call, const vp_view *like, uint32_t flags,
                            const vp_view **out) {
+    if (flags & ~VP_ALLOC_HOST)
+        return misuse(call, "gave `alloc` the flags %#x, which this runtime does not know", flags);
     origin from = !call->site.dev ? PAGEABLE : flags & VP_ALLOC_HOST ? PINNED : ON_DEVICE;
     vp_item *item;
-    VP_TRY(item_alloc(&call->site, like, from, flags & VP_ALLOC_PADDED, &item, &call->error));
+    VP_TRY(item_alloc(&call->site, like, from, &item, &call->error));
     return adopt(call, item, VP_WRITE, out);
 }
 
@@ -129,7 +131,7 @@ static vp_status api_sync(vp_call *call) {
     return call->site.dev ? point_sync(lane_stamp(&call->site.lane), &call->error) : VP_OK;
 }
 
-static void report_progress(vp_op *op, double fraction) {
+static void api_progress(vp_op *op, double fraction) {
     op->progress = fraction > 0 ? MIN(fraction, 1) : 0;
 }
 
@@ -138,13 +140,12 @@ static int32_t cuda_attribute(const vp_op *op, int32_t attribute) {
 }
 
 const void *api_extension(const char *name) {
-    static const vp_ext_progress progress = {sizeof progress, .report = report_progress};
+
     static const vp_ext_cuda cuda = {sizeof cuda, .attribute = cuda_attribute};
     static const struct {
         const char *name;
         const void *table;
-    } extensions[] = {
-        {VP_EXT_PROGRESS, &progress}, {VP_EXT_CUDA, &cuda}, {VP_EXT_RESUME, &journal_extension}};
+    } extensions[] = {{VP_EXT_CUDA, &cuda}, {VP_EXT_RESUME, &journal_extension}};
     for (int32_t i = 0; name && i < LENGTH(extensions); i++)
         if (strcmp(extensions[i].name, name) == 0)
             return extensions[i].table;
@@ -168,6 +169,7 @@ const vp_api *api_table(void) {
         .reject = call_reject,
         .skip = call_skip,
         .log = api_log,
+        .progress = api_progress,
         .cancelled = api_cancelled,
         .alloc = api_alloc,
         .wrap = api_wrap,
@@ -180,8 +182,8 @@ const vp_api *api_table(void) {
         .launch = api_launch,
         .stream = api_stream,
         .sync = api_sync,
-        .open = call_open,
-        .resume = call_resume,
+        .open_scope = call_open,
+        .resume_call = call_resume,
         .finish = call_finish,
         .format_from_name = vp_format_from_name,
         .format_name = vp_format_name,

@@ -230,8 +230,8 @@ static vp_status add_resolved(const vp_attr *attr, const props *typed, props **o
         return fail(err, VP_ERR_USAGE, "the attribute '%s' is required%s%s", attr->name,
                     *attr->help ? ": " : "", attr->help);
     const vp_value *value;
-    if (attr->fallback)
-        VP_TRY(attr_from_text(attr, attr->fallback, &value, err));
+    if (attr->default_value)
+        VP_TRY(attr_from_text(attr, attr->default_value, &value, err));
     else
         VP_TRY(value_copy(&(vp_value){sizeof(vp_value), VP_UNSET, attr->name}, &value, err));
     vp_status status = props_put(out, value, err);

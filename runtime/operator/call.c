@@ -80,12 +80,8 @@ vp_status call_hold(vp_call *call, vp_item *item, uint32_t access, bool is_owned
 props *call_row_props(const vp_call *call, int32_t row) {
     if (row < 0)
         return NULL;
-    for (int32_t port = 0; port < call->op->type->inputs; port++) {
-        const vp_item *item = call_input(call, port, row);
-        if (item)
-            return item->props;
-    }
-    return NULL;
+    const vp_item *first = call_input(call, 0, row);
+    return first ? first->props : NULL;
 }
 
 void call_blame(vp_call *call, int32_t row, int32_t count) {
@@ -148,8 +144,7 @@ static vp_status prepare_input(vp_call *call, const vp_port *port, vp_item **slo
 static vp_status prepare(vp_call *call) {
     const op_type *type = call->op->type;
     for (int32_t i = 0, port = 0; i < call->inputs.count; i++) {
-        if (call->inputs.at[i])
-            VP_TRY(prepare_input(call, type->schema.inputs[port], &call->inputs.at[i]));
+        VP_TRY(prepare_input(call, type->schema.inputs[port], &call->inputs.at[i]));
         port = port + 1 < type->inputs ? port + 1 : 0;
     }
     call->held_inputs = call->held.count;
@@ -211,7 +206,7 @@ static void record_accesses(vp_call *call) {
 
 // Turns what a plugin returned into a status that the rules allow.
 static vp_status judge(vp_call *call, vp_status status) {
-    bool is_streaming = call->kind == CALL_RUN || call->kind == CALL_FLUSH;
+    bool is_streaming = call->kind == CALL_RUN || call_is_flush(call);
     vp_error *err = &call->error;
     if (status < VP_OK && err->code == VP_OK)
         return fail(err, status,
@@ -320,6 +315,8 @@ static vp_status dispatch(vp_call *call) {
         break;
     case CALL_FLUSH:
         return schema->flush(call, &call->args);
+    case CALL_FLUSH_EPOCH:
+        return schema->flush_epoch(call, &call->args);
     case CALL_COMMIT:
         return schema->commit(call, &call->args);
     default:

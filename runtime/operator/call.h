@@ -52,6 +52,7 @@ typedef enum call_kind {
     CALL_CREATE,
     CALL_RUN,
     CALL_FLUSH,
+    CALL_FLUSH_EPOCH,
     CALL_COMMIT,
     CALL_DESTROY,
     CALL_SCOPE,
@@ -143,6 +144,10 @@ void op_scrub(const vp_op *op, char *message);
 
 static inline bool op_has(const vp_op *op, uint32_t flag) { return op->type->schema.flags & flag; }
 
+static inline bool op_flushes(const vp_op *op) {
+    return op->type->schema.flush || op->type->schema.flush_epoch;
+}
+
 // An operator without outputs still has a slot for each row, to hold a hole.
 static inline int32_t op_slots(const vp_op *op) { return MAX(op->type->outputs, 1); }
 
@@ -162,7 +167,7 @@ void call_release_held(vp_call *call);
 // Releases all that the call has.
 void call_dispose(vp_call *call);
 
-// As vp->open, vp->resume and vp->finish.
+// As vp->open_scope, vp->resume_call and vp->finish.
 vp_status call_open(vp_op *op, vp_call **scope, vp_error *err);
 vp_status call_resume(vp_call *call);
 vp_status call_finish(vp_call *call, vp_status status, vp_error *err);
@@ -170,6 +175,10 @@ vp_status call_finish(vp_call *call, vp_status status, vp_error *err);
 // Holds an item until the call ends, ordering `access`, which may be 0. With `is_owned` it takes
 // over a reference, even if it fails.
 vp_status call_hold(vp_call *call, vp_item *item, uint32_t access, bool is_owned);
+
+static inline bool call_is_flush(const vp_call *call) {
+    return call->kind == CALL_FLUSH || call->kind == CALL_FLUSH_EPOCH;
+}
 
 static inline vp_item *call_input(const vp_call *call, int32_t port, int32_t row) {
     int32_t ports = call->op->type->inputs;
@@ -219,7 +228,7 @@ vp_status call_output(vp_call *call, int32_t port, int32_t row, const vp_view *l
 vp_status call_emit(vp_call *call, int32_t port, int32_t row, vp_item *item, const vp_view **out);
 vp_status call_end_segment(vp_call *call);
 void call_reject(vp_call *call, int32_t row, const char *format, ...) VP_PRINTF(3);
-void call_skip(vp_call *call, int32_t row, const vp_item *about, const char *format, ...)
+void call_skip(vp_call *call, int32_t row, const vp_value *about, const char *format, ...)
     VP_PRINTF(4);
 
 #endif

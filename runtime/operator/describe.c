@@ -95,7 +95,7 @@ static vp_status check_port(vp_port *port, uint32_t usual_access, vp_error *err)
         check_flags("flags", port->flags, VP_PORT_STRIDED | VP_PORT_HOST | VP_PORT_NO_DATA, err));
     VP_TRY(check_flags("kinds", port->kinds, any_kind, err));
     port->help = port->help ? port->help : "";
-    port->kinds = port->kinds ? port->kinds : any_kind;
+    port->kinds = port->kinds ? port->kinds : port->dtype ? VP_TENSOR : any_kind;
     port->access = port->access ? port->access : usual_access;
     if (port->dtype && (port->dtype >> 16 || vp_dtype_bytes(port->dtype) == 0))
         return malformed("%#x is not an element type; use one such as VP_F32", port->dtype);
@@ -128,13 +128,13 @@ static vp_status check_attr(plugin *p, void *copy, vp_error *err) {
     if (!(attr->min <= attr->max))
         return malformed("its range is %g to %g; give both ends, the lower first", attr->min,
                          attr->max);
-    if (!attr->fallback)
+    if (!attr->default_value)
         return VP_OK;
     if (attr->flags & VP_ATTR_REQUIRED)
         return malformed("it is required, and so cannot have a default");
     const vp_value *value = NULL;
     vp_error why;
-    vp_status status = attr_from_text(attr, attr->fallback, &value, &why);
+    vp_status status = attr_from_text(attr, attr->default_value, &value, &why);
     value_release(value);
     if (status == VP_ERR_USAGE)
         return malformed("its default is not valid: %s", why.message);
@@ -146,9 +146,8 @@ static vp_status check_calling(const op_type *type, vp_error *err) {
     bool has_window = op->window_before || op->window_after;
     if (!op->run)
         return malformed("it has no `run`");
-    if (!(op->flags & VP_OP_EMITS_ANY) &&
-        (type->inputs == 0 || (op->flags & (VP_OP_SEGMENTS | VP_OP_UNEVEN))))
-        return malformed("a source, VP_OP_SEGMENTS and VP_OP_UNEVEN each need VP_OP_EMITS_ANY");
+    if (!(op->flags & VP_OP_EMITS_ANY) && (type->inputs == 0 || (op->flags & VP_OP_SEGMENTS)))
+        return malformed("a source and VP_OP_SEGMENTS each need VP_OP_EMITS_ANY");
     if (MAX(op->window_before, op->window_after) > VP_MAX_WINDOW)
         return malformed("a window reaches at most %d rows each way", VP_MAX_WINDOW);
     if (has_window && type->inputs == 0)
@@ -173,10 +172,10 @@ static vp_status check_operator(plugin *p, void *copy, vp_error *err) {
     op->help = op->help ? op->help : "";
     op->devices = op->devices ? op->devices : VP_ON_CPU;
     op->max_pending = op->max_pending ? op->max_pending : 8;
-    VP_TRY(check_flags("devices", op->devices, VP_ON_CPU | VP_ON_CUDA, err));
-    VP_TRY(check_flags(
-        "flags", op->flags,
-        VP_OP_CONCURRENT | VP_OP_EMITS_ANY | VP_OP_SEGMENTS | VP_OP_UNEVEN | VP_OP_RESUMES, err));
+    if (op->devices & ~(VP_ON_CPU | VP_ON_CUDA))
+        return malformed("`devices` is %#x; give VP_ON_CPU, VP_ON_CUDA or both", op->devices);
+    VP_TRY(check_flags("flags", op->flags,
+                       VP_OP_CONCURRENT | VP_OP_EMITS_ANY | VP_OP_SEGMENTS | VP_OP_RESUMES, err));
     VP_TRY(copy_list(p, &input, (void *)&op->inputs, &type->inputs, err));
     VP_TRY(copy_list(p, &output, (void *)&op->outputs, &type->outputs, err));
     VP_TRY(copy_list(p, &attr, (void *)&op->attrs, &type->attrs, err));

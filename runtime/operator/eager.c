@@ -63,7 +63,7 @@ static vp_status place(vp_call *call, int32_t port, int32_t row, const vp_view *
         (given->view.flags & VP_VIEW_READ_ONLY) || from == PINNED ||
         item_device(given) != call->site.dev || overlaps_an_input(call, given))
         return VP_OK;
-    layout_pack(&view, false);
+    layout_pack(&view);
     layout_place(&view, layout_start(&given->view));
     view.device = given->view.device;
     view.flags &= ~VP_VIEW_READ_ONLY;
@@ -154,10 +154,9 @@ static vp_status run_to_end(eager_call *e, vp_error *err) {
 }
 
 // Moves what a flush emits to the end of the run's emissions.
-static vp_status flush(vp_call *run, vp_item *const *outputs, vp_error *err) {
+static vp_status flush(vp_call *run, call_kind kind, vp_item *const *outputs, vp_error *err) {
     eager_call e;
-    start(&e, run->op, CALL_FLUSH, outputs, run->host_stream);
-    e.call.args.boundary = VP_END_OF_EPOCH;
+    start(&e, run->op, kind, outputs, run->host_stream);
     vp_status status = run_to_end(&e, err);
     if (status == VP_OK && !vec_reserve(&run->emitted, run->emitted.count + e.call.emitted.count))
         status = no_memory(err);
@@ -262,8 +261,12 @@ static vp_status run_epoch(eager_call *e, vp_item *const *inputs, vp_item **outp
 
     vp_status status = call->args.rows ? run_to_end(e, err) : VP_OK;
     // Also after a failure, so that the next call does not start from this one's state.
-    if (op->type->schema.flush) {
-        vp_status flushed = flush(call, outputs, status == VP_OK ? err : NULL);
+    if (op->type->schema.flush && call->args.rows) {
+        vp_status flushed = flush(call, CALL_FLUSH, outputs, status == VP_OK ? err : NULL);
+        status = status == VP_OK ? flushed : status;
+    }
+    if (op->type->schema.flush_epoch) {
+        vp_status flushed = flush(call, CALL_FLUSH_EPOCH, outputs, status == VP_OK ? err : NULL);
         status = status == VP_OK ? flushed : status;
     }
     VP_TRY(status);
@@ -285,7 +288,7 @@ vp_status vp_op_call(vp_op *op, int32_t rows, vp_item *const *inputs, vp_item **
     if (rows < 0 || rows > VP_MAX_BATCH)
         return fail(err, VP_ERR_USAGE, "a call can have 0 to %d rows, not %d", VP_MAX_BATCH, rows);
 
-    bool takes_turns = !op_has(op, VP_OP_CONCURRENT) || schema->flush || schema->commit;
+    bool takes_turns = !op_has(op, VP_OP_CONCURRENT) || op_flushes(op) || schema->commit;
     if (takes_turns)
         pthread_mutex_lock(&op->turn);
     eager_call e;

@@ -26,7 +26,7 @@ vp_item *wrap(vp_runtime *runtime, int64_t *data, int64_t length, int64_t stride
     vp_view view = vp_tensor_view(VP_I64, 1, &length);
     view.data = data;
     view.strides[0] = stride;
-    view.flags = flags;
+    view.flags = stride ? flags : VP_VIEW_READ_ONLY;
     vp_item *item = nullptr;
     EXPECT_EQ(vp_item_wrap(runtime, &view, nullptr, nullptr, VP_NO_STREAM, &item, nullptr), VP_OK);
     return item;
@@ -89,7 +89,7 @@ TEST_F(Eager, WaitsForACallThatAnotherThreadFinishes) {
     std::thread finisher;
     define("later", 1, 1, 0, [&](vp_call *call, const vp_args *) {
         finisher = std::thread([call] {
-            vp->resume(call);
+            vp->resume_call(call);
             vp->finish(call, put_number(call, 0, 42), nullptr);
         });
         return VP_PENDING;

@@ -5,8 +5,8 @@
 static bool emits_any(const vp_call *call) { return op_has(call->op, VP_OP_EMITS_ANY); }
 
 static vp_status check_row(vp_call *call, int32_t row) {
-    if (call->kind != CALL_RUN && (call->kind != CALL_FLUSH || !emits_any(call)))
-        return misuse(call, "only `run` can emit or drop, and `flush` with VP_OP_EMITS_ANY");
+    if (call->kind != CALL_RUN && (!call_is_flush(call) || !emits_any(call)))
+        return misuse(call, "only `run` can emit or drop, and a flush with VP_OP_EMITS_ANY");
     if (row >= call->args.rows || row < (emits_any(call) ? VP_NO_ROW : 0))
         return misuse(call, "named row %d in a call of %d rows", row, call->args.rows);
     return VP_OK;
@@ -56,7 +56,7 @@ vp_status call_output(vp_call *call, int32_t port, int32_t row, const vp_view *l
     vp_item *item = NULL;
     VP_TRY(call->owner->place(call, port, row, like, from, &item));
     if (!item)
-        VP_TRY(item_alloc(&call->site, like, from, false, &item, &call->error));
+        VP_TRY(item_alloc(&call->site, like, from, &item, &call->error));
     VP_TRY(send(call, port, row, item, out));
     return call_hold(call, item, VP_WRITE, false);
 }
@@ -80,7 +80,7 @@ vp_status call_end_segment(vp_call *call) {
 }
 
 // Keeps the call's message for the host, with the properties of what it is about.
-static vp_status add_report(vp_call *call, int32_t row, const vp_item *about) {
+static vp_status add_report(vp_call *call, int32_t row, const vp_value *about) {
     op_scrub(call->op, call->error.message);
     vp_value name = vp_string("operator", call->op->type->name);
     vp_value message = vp_string("error", call->error.message);
@@ -93,7 +93,8 @@ static vp_status add_report(vp_call *call, int32_t row, const vp_item *about) {
         return no_memory(err);
     }
     item->props = props_share(call_row_props(call, row));
-    VP_TRY(props_overlay(&item->props, about ? about->props : NULL, err));
+    if (about)
+        VP_TRY(props_set(&item->props, about, err));
     VP_TRY(props_set(&item->props, &name, err));
     return props_set(&item->props, &message, err);
 }
@@ -110,7 +111,7 @@ static vp_status drop(vp_call *call, int32_t row) {
                                                                     : no_memory(&call->error);
 }
 
-static void give_up_on(vp_call *call, int32_t row, const vp_item *about, bool may_go_on) {
+static void give_up_on(vp_call *call, int32_t row, const vp_value *about, bool may_go_on) {
     if (check_row(call, row) != VP_OK ||
         (may_go_on && (add_report(call, row, about) != VP_OK || drop(call, row) != VP_OK)))
         call_doom(call, 0, 0, call->args.rows);
@@ -134,7 +135,7 @@ void call_reject(vp_call *call, int32_t row, const char *format, ...) {
     give_up_on(call, row, NULL, setting->may_drop && !setting->writer);
 }
 
-void call_skip(vp_call *call, int32_t row, const vp_item *about, const char *format, ...) {
+void call_skip(vp_call *call, int32_t row, const vp_value *about, const char *format, ...) {
     va_list args;
     va_start(args, format);
     fail_set_v(&call->error, VP_ERR_INPUT, format, args);

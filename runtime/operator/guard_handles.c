@@ -222,7 +222,7 @@ bool handles_check_in_call(const vp_call *call, const char *function) {
     if (!has_failed)
         guard_report(call->op->guard, call->guard, "handles",
                      "called vp->%s on a thread that is not in the call; return VP_PENDING and use "
-                     "vp->resume, or open a scope",
+                     "vp->resume_call, or open a scope",
                      function);
     return has_failed;
 }

@@ -118,7 +118,7 @@ static vp_status fill(vp_call *call, const watch *w) {
     vp_item *staged = w->whole;
     const int64_t bytes = w->whole->view.shape[0];
     if (item_device(w->whole))
-        VP_TRY(item_alloc(&call->site, &w->whole->view, PINNED, false, &staged, &call->error));
+        VP_TRY(item_alloc(&call->site, &w->whole->view, PINNED, &staged, &call->error));
     vp_status status = item_begin(&call->site, staged, VP_WRITE, &call->error);
     if (status == VP_OK)
         write_pattern(call->op->guard, w->dtype, staged->view.data, bytes);
@@ -142,7 +142,7 @@ static vp_status stall(vp_call *call, watch *w) {
     g->has_stalled = true;
     device *dev = call->site.dev;
     vp_item *early;
-    VP_TRY(item_alloc(&call->site, &w->whole->view, PINNED, false, &early, &call->error));
+    VP_TRY(item_alloc(&call->site, &w->whole->view, PINNED, &early, &call->error));
     VP_TRY(call_hold(call, early, 0, true));
     VP_TRY(stream_sync(dev, call->site.lane.stream, &call->error));
     VP_TRY(stream_delay(dev, call->site.lane.stream, g->owner->stall_ms, &call->error));
@@ -151,15 +151,15 @@ static vp_status stall(vp_call *call, watch *w) {
     return VP_OK;
 }
 
-vp_status memory_alloc(vp_call *call, const vp_view *like, origin from, bool padded, int32_t port,
+vp_status memory_alloc(vp_call *call, const vp_view *like, origin from, int32_t port,
                        vp_item **out) {
     call_guard *g = call->guard;
     vp_view view;
     VP_TRY(layout_read(&view, like, &call->error));
-    const int64_t bytes = layout_pack(&view, padded);
+    const int64_t bytes = layout_pack(&view);
     const vp_view with_zones = vp_bytes_view(ZONE + bytes + ZONE);
     watch w = {.port = port, .dtype = view.kind == VP_PICTURE ? 0 : view.dtype};
-    VP_TRY(item_alloc(&call->site, &with_zones, from, false, &w.whole, &call->error));
+    VP_TRY(item_alloc(&call->site, &with_zones, from, &w.whole, &call->error));
     VP_TRY(call_hold(call, w.whole, 0, true));
     VP_TRY(fill(call, &w));
     VP_TRY(call_hold(call, w.whole, VP_WRITE, false));

@@ -83,7 +83,7 @@ bool handles_adopt_release(op_guard *who, vp_release_fn *release, void **user);
 // ---- guard_memory.c
 
 // As item_alloc, for the call to hold and write: filled with a pattern, and between two zones.
-vp_status memory_alloc(vp_call *call, const vp_view *like, origin from, bool padded, int32_t port,
+vp_status memory_alloc(vp_call *call, const vp_view *like, origin from, int32_t port,
                        vp_item **out);
 
 vp_status memory_note_inputs(vp_call *call);

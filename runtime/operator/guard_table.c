@@ -54,7 +54,7 @@ static vp_status checked_output(vp_call *call, int32_t port, int32_t row, const 
     const bool on_host = call->op->type->schema.outputs[port]->flags & VP_PORT_HOST;
     vp_item *item;
     const vp_view *view;
-    VP_TRY(memory_alloc(call, like, origin_in(call, on_host), false, port, &item));
+    VP_TRY(memory_alloc(call, like, origin_in(call, on_host), port, &item));
     VP_TRY(real->emit(call, port, row, item, &view));
     return hand_over(call, view, out);
 }
@@ -101,11 +101,11 @@ static void checked_reject(vp_call *call, int32_t row, const char *format, ...) 
         real->reject(call, row, "%s", line.message);
 }
 
-static void checked_skip(vp_call *call, int32_t row, const vp_item *about, const char *format,
+static void checked_skip(vp_call *call, int32_t row, const vp_value *about, const char *format,
                          ...) {
     vp_error line;
     FORMAT_INTO(line, format);
-    if (handles_check_in_call(call, "skip") && (!about || handles_check_item(about, "skip")))
+    if (handles_check_in_call(call, "skip"))
         real->skip(call, row, about, "%s", line.message);
 }
 
@@ -115,8 +115,7 @@ static vp_status checked_alloc(vp_call *call, const vp_view *like, uint32_t flag
     if (!call->guard)
         return real->alloc(call, like, flags, out);
     vp_item *item;
-    VP_TRY(memory_alloc(call, like, origin_in(call, flags & VP_ALLOC_HOST), flags & VP_ALLOC_PADDED,
-                        -1, &item));
+    VP_TRY(memory_alloc(call, like, origin_in(call, flags & VP_ALLOC_HOST), -1, &item));
     return hand_over(call, &item->view, out);
 }
 
@@ -190,7 +189,7 @@ static vp_status checked_sync(vp_call *call) {
 }
 
 static vp_status checked_resume(vp_call *call) {
-    return handles_check_call(call, "resume") ? real->resume(call) : VP_ERR_PLUGIN;
+    return handles_check_call(call, "resume") ? real->resume_call(call) : VP_ERR_PLUGIN;
 }
 
 static vp_status checked_finish(vp_call *call, vp_status status, vp_error *err) {
@@ -226,7 +225,7 @@ const vp_api *checked_table(const vp_api *table) {
         checked.launch = checked_launch;
         checked.stream = checked_stream;
         checked.sync = checked_sync;
-        checked.resume = checked_resume;
+        checked.resume_call = checked_resume;
         checked.finish = checked_finish;
     }
     process_unlock();

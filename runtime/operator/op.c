@@ -2,6 +2,7 @@
 #include "call.h"
 #include "fail.h"
 #include "guard.h"
+#include "simd.h"
 
 #include <string.h>
 
@@ -41,6 +42,7 @@ static void set_args(vp_op *op) {
         .state = op->type->schema.data,
         .attrs = op->attrs ? op->attrs->at : no_attrs,
         .op = op,
+        .attr_count = op->type->attrs,
         .device = dev ? dev->id : VP_CPU,
         .batch_size = op->setting.batch_size,
         .threads = op->setting.threads,
@@ -68,7 +70,9 @@ vp_status op_create(vp_runtime *runtime, op_type *type, props *attrs, const op_s
     pthread_cond_init(&op->changed, NULL);
     set_args(op);
 
-    vp_status status = is_on_gpu ? attach_to_device(op, err) : VP_OK;
+    vp_status status = simd_level(&op->args.simd, err);
+    if (status == VP_OK && is_on_gpu)
+        status = attach_to_device(op, err);
     if (status == VP_OK)
         status = guard_op_created(op, err);
     if (status != VP_OK)

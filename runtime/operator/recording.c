@@ -98,7 +98,7 @@ vp_status recording_scratch(recording *r, const site *at, const vp_view *like, v
                             vp_error *err) {
     vp_view view;
     VP_TRY(layout_read(&view, like, err));
-    int64_t bytes = layout_pack(&view, false);
+    int64_t bytes = layout_pack(&view);
     if (r->next_scratch == r->scratch.count && !vec_push(&r->scratch, NULL))
         return VP_OK;
     buffer **slot = &r->scratch.at[r->next_scratch++];

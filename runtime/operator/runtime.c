@@ -53,8 +53,9 @@ void vp_runtime_destroy(vp_runtime *runtime) {
     free(runtime);
 }
 
-void vp_memory_get(vp_runtime *runtime, int32_t device_id, vp_memory_stats *stats) {
-    heap_stats(runtime->heap, device_id, stats);
+vp_status vp_memory_get_stats(vp_runtime *runtime, int32_t device_id, vp_memory_stats *stats,
+                              vp_error *err) {
+    return heap_stats(runtime->heap, device_id, stats, err);
 }
 
 void vp_memory_collect(vp_runtime *runtime, uint32_t flags) {

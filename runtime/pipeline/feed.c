@@ -120,6 +120,8 @@ vp_status vp_pipeline_feed(vp_pipeline *p, const char *name, vp_item *const *ite
                  {p, &p->waiting_feeds, stream, timeout_ms}};
     VP_TRY(runtime_check(p->runtime, err));
     VP_TRY(find_input(p, name, &f.input, err));
+    if (flags & ~VP_FEED_BORROW)
+        return fail(err, VP_ERR_USAGE, "the flags %#x are not known to this runtime", flags);
     VEC(vp_item *, 8) taken;
     vec_init(&taken);
     if (!vec_reserve(&taken, count))

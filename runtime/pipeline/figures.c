@@ -45,14 +45,17 @@ static const vp_op *bottleneck(const vp_pipeline *p) {
     return worst;
 }
 
-int32_t vp_pipeline_operator(vp_pipeline *p, int32_t index, vp_operator_stats *stats) {
-    if (!(p->config.flags & VP_PIPELINE_STATS) || index < 0 || runtime_check(p->runtime, NULL))
-        return 0;
+vp_status vp_pipeline_get_operator_stats(vp_pipeline *p, int32_t index, vp_operator_stats *stats,
+                                         vp_error *err) {
+    VP_TRY(runtime_check(p->runtime, err));
+    if (!(p->config.flags & VP_PIPELINE_STATS))
+        return fail(err, VP_ERR_USAGE,
+                    "operators are not being timed; make the pipeline with VP_PIPELINE_STATS");
     const node *n = p->nodes;
     for (; n < p->sink && index >= n->ops.count; n++)
         index -= n->ops.count;
-    if (n == p->sink)
-        return 0;
+    if (n == p->sink || index < 0)
+        return fail(err, VP_END, "there are no more operators");
     timing_settle();
     const vp_op *op = n->ops.at[index];
     pthread_mutex_lock(&p->lock);
@@ -67,6 +70,5 @@ int32_t vp_pipeline_operator(vp_pipeline *p, int32_t index, vp_operator_stats *s
                               .awaited_seconds = awaited_ns(n, op) / 1e9,
                               .is_bottleneck = bottleneck(p) == op};
     pthread_mutex_unlock(&p->lock);
-    sized_write(stats, &ours, sizeof ours);
-    return 1;
+    return sized_write(stats, &ours, sizeof ours, err);
 }

@@ -62,7 +62,7 @@ static void pass_row(node *n) {
         is_hole |= head(n->ins.at[i]) == HOLE;
     for (int32_t i = 0; i < n->ins.count; i++) {
         edge *e = n->ins.at[i];
-        entry taken = is_boundary(head(e)) ? NULL : ring_pop(&e->waiting);
+        entry taken = ring_pop(&e->waiting);
         if (is_hole)
             entry_release(taken);
         else if (e->port != GATE)
@@ -112,7 +112,7 @@ static bool pair(node *n) {
         return false;
     if (ends_segment || going < 0)
         pass_boundary(n, ends_segment ? SEGMENT_END : EPOCH_END);
-    else if (ended < 0 || (n->ops.count > 0 && op_has(n->ops.at[0], VP_OP_UNEVEN)))
+    else if (ended < 0)
         pass_row(n);
     else
         report_uneven(n, ended, going);

@@ -15,6 +15,7 @@ vp_status vp_graph_create(vp_runtime *runtime, vp_graph **out, vp_error *err) {
     graph->text = NULL;
     vec_init(&graph->vertices);
     vec_init(&graph->links);
+    graph->links.at[graph->links.count++] = (link_info){0}; // takes the place of VP_NO_LINK
     vec_init(&graph->outputs);
     *out = graph;
     return VP_OK;
@@ -56,7 +57,7 @@ static vp_status append(vp_graph *graph, vertex v, vp_link *out, vp_error *err) 
     for (int32_t port = 0; v.type && port < v.type->inputs; port++)
         graph->links.at[v.inputs[port]].readers++;
     if (out)
-        *out = outputs ? v.first_output : -1;
+        *out = outputs ? v.first_output : VP_NO_LINK;
     return VP_OK;
 }
 
@@ -76,7 +77,7 @@ vp_status vp_graph_input(vp_graph *graph, const char *name, vp_link *out, vp_err
 }
 
 static vp_status check_link(const vp_graph *graph, vp_link link, vp_error *err) {
-    if (link < 0 || link >= graph->links.count)
+    if (link <= VP_NO_LINK || link >= graph->links.count)
         return fail(err, VP_ERR_USAGE, "%d is not a link of this graph", link);
     return VP_OK;
 }

@@ -155,7 +155,7 @@ TEST_F(Inspect, FiguresNameTheBottleneckAndTheTraceHasEveryCall) {
 
     std::string figures;
     vp_operator_stats stats{sizeof stats};
-    for (int32_t i = 0; vp_pipeline_operator(pipe, i, &stats); i++)
+    for (int32_t i = 0; vp_pipeline_get_operator_stats(pipe, i, &stats, &err) == VP_OK; i++)
         figures += stats.name + std::string(stats.is_bottleneck ? "! " : " ") +
                    std::to_string(stats.bytes) + " ";
     EXPECT_EQ(figures, "t.count 16 t.slow! 16 t.quick 16 ");

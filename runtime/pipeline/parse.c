@@ -95,8 +95,8 @@ static vp_status add_stage(vp_graph *graph, const char *const *words, int32_t co
     vp_status status = read_arguments(&s, words + 1, count - 1, err);
     vp_link input = *link;
     if (status == VP_OK)
-        status =
-            vp_graph_add(graph, words[0], s.values, s.value_count, &input, input >= 0, link, err);
+        status = vp_graph_add(graph, words[0], s.values, s.value_count, &input, input != VP_NO_LINK,
+                              link, err);
     else
         fail_prefix(err, "%s", s.type->name);
     for (int32_t i = 0; i < s.value_count; i++)
@@ -113,7 +113,7 @@ vp_status vp_graph_parse(vp_graph *graph, const char *const *words, int32_t coun
         VP_TRY(add_stage(graph, words + start, end - start, link, err));
         if (end >= count)
             return VP_OK;
-        if (*link < 0)
+        if (*link == VP_NO_LINK)
             return fail(err, VP_ERR_USAGE, "%s has no output, so nothing can follow it",
                         words[start]);
     }

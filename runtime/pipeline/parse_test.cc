@@ -31,7 +31,7 @@ protected:
     vp_status run(const std::vector<const char *> &words) {
         stop();
         seen.clear();
-        vp_link link = -1;
+        vp_link link = VP_NO_LINK;
         VP_TRY(vp_graph_parse(graph(), words.data(), words.size(), &link, &err));
         start({link});
         drain();

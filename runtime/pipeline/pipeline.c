@@ -153,17 +153,16 @@ static double progress(const vp_pipeline *p) {
     return least;
 }
 
-void vp_pipeline_get(vp_pipeline *p, vp_pipeline_stats *stats) {
+vp_status vp_pipeline_get_stats(vp_pipeline *p, vp_pipeline_stats *stats, vp_error *err) {
+    VP_TRY(runtime_check(p->runtime, err));
+    pthread_mutex_lock(&p->lock);
     vp_pipeline_stats ours = {.device = p->dev ? p->dev->id : VP_CPU,
                               .reason = p->reason.message,
+                              .rows = p->rows_pulled,
+                              .failures = p->failure_count,
                               .progress = progress(p)};
-    if (is_ours(p)) {
-        pthread_mutex_lock(&p->lock);
-        ours.rows = p->rows_pulled;
-        ours.failures = p->failure_count;
-        pthread_mutex_unlock(&p->lock);
-    }
-    sized_write(stats, &ours, sizeof ours);
+    pthread_mutex_unlock(&p->lock);
+    return sized_write(stats, &ours, sizeof ours, err);
 }
 
 const char *vp_pipeline_output_name(const vp_pipeline *p, int32_t output) {

@@ -85,19 +85,27 @@ TEST_F(Pipeline, WindowsStopAtSegmentsAndPassOverDroppedRows) {
     });
 }
 
-TEST_F(Pipeline, FlushesEachSegmentEvenAnEmptyOneAndThenTheEpoch) {
+TEST_F(Pipeline, FlushesEachSegmentOnceEvenAnEmptyOrUnendedOneAndThenTheEpoch) {
     int64_t total = 0;
     define_counter("count", {3, 0, 2});
-    define("sum", 1, 1, VP_OP_EMITS_ANY, [&](vp_call *call, const vp_args *args) {
+    auto &sum = define("sum", 1, 1, VP_OP_EMITS_ANY, [&](vp_call *call, const vp_args *args) {
         for (int32_t row = 0; row < args->rows; row++)
             total += number_in(vp->input(call, 0, row));
         return VP_OK;
-    }).flush = [&](vp_call *call, const vp_args *args) {
-        return put_number(call, VP_NO_ROW, std::exchange(total, 0) + 100 * args->boundary);
+    });
+    sum.flush = [&](vp_call *call, const vp_args *) {
+        return put_number(call, VP_NO_ROW, std::exchange(total, 0) + 100);
+    };
+    sum.flush_epoch = [](vp_call *call, const vp_args *) {
+        return put_number(call, VP_NO_ROW, 200);
     };
     for_settings(config, [&] {
         start({add("t.sum", {add("t.count")})});
         EXPECT_EQ(drain(), (Numbers{103, 100, 107, 200}));
+        stop();
+        // The first sum's 200 follows its last segment's end.
+        start({add("t.sum", {add("t.sum", {add("t.count")})})});
+        EXPECT_EQ(drain(), (Numbers{203, 200, 207, 300, 200}));
         stop();
     });
 }
@@ -195,7 +203,7 @@ TEST_F(Pipeline, CallsThatFinishLaterAndOutOfOrderComeOutInOrder) {
         std::lock_guard<std::mutex> guard(lock);
         threads.emplace_back([&, call, args] {
             nap(int(3 - args->position % 3) * 500);
-            vp_status status = vp->resume(call);
+            vp_status status = vp->resume_call(call);
             pending--;
             vp->finish(call, status == VP_OK ? pass_on(call, args) : status, nullptr);
         });
@@ -361,7 +369,7 @@ TEST_F(Pipeline, RunsUnderATightCapAndSaysWhoHoldsTheMemoryWhenItCannot) {
     start({add("t.same", {add("t.count")})});
     EXPECT_EQ(drain(), count_to(2000));
     vp_memory_stats stats{sizeof stats};
-    vp_memory_get(runtime(), VP_CPU, &stats);
+    EXPECT_EQ(vp_memory_get_stats(runtime(), VP_CPU, &stats, nullptr), VP_OK);
     EXPECT_LE(stats.peak, runtime_config.host_cap);
     stop();
 

@@ -121,7 +121,7 @@ static bool node_is_on_gpu(const node *n) { return n->ops.count > 0 && n->ops.at
 
 static bool maps_rows_freely(const vp_operator *schema) {
     return (schema->flags & (VP_OP_CONCURRENT | VP_OP_EMITS_ANY)) == VP_OP_CONCURRENT &&
-           !schema->flush && !schema->commit;
+           !schema->flush && !schema->flush_epoch && !schema->commit;
 }
 
 // A chain of such operators runs as one task, with no queue between them and its data in cache.

@@ -143,6 +143,8 @@ vp_status vp_pipeline_pull(vp_pipeline *p, int64_t timeout_ms, vp_stream stream,
         vp_batch_release(batch);
         vp_pipeline_cancel(p); // rows are missing, so it must not go on
     }
+    if (status == VP_END)
+        fail_set(err, status, "the epoch is over");
     heap_run_releases(p->heap);
     return process_conclude(status, err);
 }

@@ -51,8 +51,8 @@ static vp_status check_vertex(const vertex *v, vp_error *err) {
 }
 
 vp_status resume_open(vp_pipeline *p, const vp_graph *graph, vp_error *err) {
-    const char *path = p->config.progress;
-    p->config.progress = NULL; // it is the host's
+    const char *path = p->config.progress_file;
+    p->config.progress_file = NULL; // it is the host's
     if (!path)
         return VP_OK;
     int32_t count = graph->vertices.count;

@@ -80,6 +80,7 @@ struct node {
     int64_t epochs_begun, epochs_ended;
     int64_t fed_in_epoch; // the latest in which an input was fed or ended, from 1
     bool is_flushing;
+    bool is_mid_segment; // it has run since its last flush
     bool has_failed;
     bool is_forced; // may run once although its consumers are full
     int64_t visit;

@@ -66,7 +66,7 @@ static bool can_cut_task(const node *n) {
     const vp_operator *schema = &n->ops.at[0]->type->schema;
     if (n->rows.count == 0 || n->is_flushing || (schema->commit && n->epochs_begun > p->committed))
         return false;
-    if (is_boundary(node_peek(n, 0)) && (schema->flush || node_is_source(n)))
+    if (is_boundary(node_peek(n, 0)) && (op_flushes(n->ops.at[0]) || node_is_source(n)))
         return !n->first_task;
     int32_t pending = n->tasks[TASK_PENDING];
     bool is_alone = n->tasks[TASK_RUNNING] == 0 && n->tasks[TASK_AGAIN] == 0;

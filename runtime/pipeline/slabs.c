@@ -77,7 +77,7 @@ vp_status slabs_place(slabs *s, const site *at, int64_t place, const vp_view *li
                       vp_item **out, vp_error *err) {
     vp_view view;
     VP_TRY(layout_read(&view, like, err));
-    int64_t bytes = layout_pack(&view, false);
+    int64_t bytes = layout_pack(&view);
     int64_t cap = heap_cap(at->heap, from == ON_DEVICE ? at->dev : NULL);
     if (bytes == 0 || bytes > cap / 16 / s->batch_size)
         return VP_OK;

@@ -94,8 +94,7 @@ static bool share_row(task *t, const ring *from, int64_t row) {
     if (!vec_reserve(&t->inputs, (int64_t)t->inputs.count + width))
         return false;
     for (int32_t i = 0; i < width; i++) {
-        vp_item *item = ring_at(from, row * width + i);
-        t->inputs.at[t->inputs.count++] = item ? item_retain(item) : NULL;
+        t->inputs.at[t->inputs.count++] = item_retain(ring_at(from, row * width + i));
     }
     return true;
 }
@@ -111,7 +110,7 @@ static bool take_row(task *t) {
         vp_item *item = ring_pop(&n->rows);
         t->inputs.at[t->inputs.count++] = item;
         if (before)
-            ring_push(&n->history, item ? item_retain(item) : NULL);
+            ring_push(&n->history, item_retain(item));
     }
     ring_trim(&n->history, before);
     t->call.args.rows++;
@@ -142,12 +141,13 @@ static bool take_marker(task *t) {
     return true;
 }
 
-static bool take_flush(task *t) {
+static bool take_flush(task *t, call_kind kind) {
     node *n = t->node;
-    start_call(t, CALL_FLUSH, n->position, n->epochs_begun);
-    t->call.args.boundary = node_peek(n, 0) == EPOCH_END ? VP_END_OF_EPOCH : VP_END_OF_SEGMENT;
+    start_call(t, kind, n->position, n->epochs_begun);
     t->has_call = n->is_flushing = true;
-    return take_marker(t);
+    n->is_mid_segment = false;
+    // An epoch's end that closes a segment stays, for the next task.
+    return (kind == CALL_FLUSH && node_peek(n, 0) == EPOCH_END) || take_marker(t);
 }
 
 static bool add_later_rows(task *t) {
@@ -175,24 +175,28 @@ static bool take_rows(task *t, int64_t most) {
     for (; n->rows.count > 0 && t->call.args.rows < most; t->weight++) {
         entry next = node_peek(n, 0);
         if (next == EPOCH_END || (next == SEGMENT_END && is_temporal) ||
-            (next && !is_item(next) && node_emits_any(n)))
+            (!is_item(next) && node_emits_any(n)))
             break;
-        if (!(next && !is_item(next) ? take_marker(t) : take_row(t)))
+        if (!(is_item(next) ? take_row(t) : take_marker(t)))
             return false;
     }
     return add_later_rows(t);
 }
 
 static bool fill(task *t, int64_t rows) {
-    const node *n = t->node;
+    node *n = t->node;
+    const vp_operator *schema = &n->ops.at[0]->type->schema;
     entry first = node_peek(n, 0);
-    if (is_boundary(first) && n->ops.at[0]->type->schema.flush)
-        return take_flush(t);
+    if (schema->flush && (first == SEGMENT_END || (first == EPOCH_END && n->is_mid_segment)))
+        return take_flush(t, CALL_FLUSH);
+    if (schema->flush_epoch && first == EPOCH_END)
+        return take_flush(t, CALL_FLUSH_EPOCH);
     if (!take_rows(t, rows))
         return false;
     if (t->weight == 0 && !take_marker(t))
         return false;
     t->weight = MAX(t->weight, 1);
+    n->is_mid_segment |= t->has_call;
     return true;
 }
 
@@ -224,7 +228,7 @@ static void mark_results(task *t, bool has_failed) {
     int32_t slot = 0;
     for (int32_t i = 0; i < t->marks.count; i++) {
         bool is_row = t->marks.at[i] == ROW;
-        if (has_failed && (is_row || call->kind == CALL_FLUSH) && slot >= call->emitted.count)
+        if (has_failed && (is_row || call_is_flush(call)) && slot >= call->emitted.count)
             t->marks.count = i;
         else if (is_row && call->emitted.at[(slot += slots) - 1].kind == EMIT_HOLE)
             t->marks.at[i] = HOLE;

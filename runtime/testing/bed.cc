@@ -110,6 +110,7 @@ vp_runtime *Bed::runtime() {
         each.schema.data = &each;
         each.schema.run = forward<&Operator::run>;
         each.schema.flush = each.flush ? forward<&Operator::flush> : nullptr;
+        each.schema.flush_epoch = each.flush_epoch ? forward<&Operator::flush_epoch> : nullptr;
         each.schema.commit = each.commit ? forward<&Operator::commit> : nullptr;
     }
     description = vp_plugin{sizeof(vp_plugin), VP_ABI_MAJOR, 0, "t"};
@@ -136,13 +137,13 @@ void Bed::new_graph() {
 }
 
 vp_link Bed::input(const char *name) {
-    vp_link link = -1;
+    vp_link link = VP_NO_LINK;
     EXPECT_OK(vp_graph_input(graph(), name, &link, &err));
     return link;
 }
 
 vp_link Bed::add(const char *name, const std::vector<vp_link> &inputs) {
-    vp_link link = -1;
+    vp_link link = VP_NO_LINK;
     EXPECT_OK(vp_graph_add(graph(), name, nullptr, 0, inputs.data(), inputs.size(), &link, &err));
     return link;
 }
@@ -212,7 +213,7 @@ void Bed::TearDown() {
     for (vp_item *each : kept)
         vp_item_release(each);
     vp_memory_stats stats{sizeof stats};
-    vp_memory_get(runtime(), VP_CPU, &stats);
+    EXPECT_EQ(vp_memory_get_stats(runtime(), VP_CPU, &stats, nullptr), VP_OK);
     EXPECT_EQ(stats.items, 0);
     EXPECT_EQ(stats.in_use, 0);
     vp_runtime_destroy(made_runtime);

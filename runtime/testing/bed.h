@@ -19,7 +19,7 @@ struct Operator {
     vp_operator schema{};
     std::vector<vp_port> inputs, outputs;
     std::vector<vp_attr> attrs;
-    Callback run, flush, commit;
+    Callback run, flush, flush_epoch, commit;
 
     vp_attr &attr(const char *name, uint32_t type, const char *fallback = nullptr);
 };

@@ -101,7 +101,7 @@ protected:
 
     void TearDown() override {
         vp_memory_stats stats = {sizeof stats};
-        vp_memory_get(runtime, VP_CPU, &stats);
+        EXPECT_EQ(vp_memory_get_stats(runtime, VP_CPU, &stats, nullptr), VP_OK);
         EXPECT_EQ(stats.items, 0);
         EXPECT_EQ(live_throwers, 0);
         vp_runtime_destroy(runtime);

@@ -6,7 +6,7 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
-DEFAULT = '.fallback = "1"'
+DEFAULT = '.default_value = "1"'
 INPUT = '.help = "Any shape.", .kinds = VP_TENSOR, .dtype = VP_F32'
 OUTPUT = '.help = "x * factor.", .kinds = VP_TENSOR, .dtype = VP_F32'
 ANY_DTYPE = (", .dtype = VP_F32", "")
@@ -27,7 +27,7 @@ def within(low, high):
 
 def test_inspect_json_gives_the_schemas_and_the_oldest_runtime(cli, scale_plugin):
     needs = ('.version = "0.1.0"', ".needs = (const char *const[]){VP_EXT_CUDA, NULL}")
-    secret = attr('.name = "key", .type = VP_STRING, .fallback = "hush", .flags = VP_ATTR_SECRET')
+    secret = attr('.name = "key", .type = VP_STRING, .default_value = "hush", .flags = VP_ATTR_SECRET')
     text = cli("inspect", "--json", scale_plugin(needs, secret, within(0, "1e999"))).stdout
     plugin = json.loads(text)
     assert plugin["oldest_runtime"] == {"abi_major": 1, "abi_minor": 0, "extensions": ["vp.cuda/1"]}
@@ -50,7 +50,7 @@ CHANGES = {
     "input widened": (SAME, ANY_DTYPE, None),
     "operator renamed": (SAME, ('"scale"', '"times"'), "operator scale is gone"),
     "attribute removed": (mode("a"), SAME, "attribute mode is gone"),
-    "default changed": (SAME, (DEFAULT, '.fallback = "2"'), "factor changed its default"),
+    "default changed": (SAME, (DEFAULT, '.default_value = "2"'), "factor changed its default"),
     "type changed": (SAME, ("VP_FLOAT", "VP_INT"), "factor changed its type"),
     "made required": (SAME, (DEFAULT, ".flags = VP_ATTR_REQUIRED"), "factor is now required"),
     "required added": (
@@ -70,7 +70,7 @@ CHANGES = {
     "input written": (SAME, (INPUT, INPUT + ", .access = VP_READ_WRITE"), "x is now written to"),
     "output loosened": (SAME, (OUTPUT, ".kinds = 0"), "output y may be of more kinds"),
     "output added": (SAME, (OUTPUT, OUTPUT + '), VP_PORT(.name = "z"'), "number of outputs"),
-    "device dropped": ((".run", ".devices = 3, .run"), SAME, "no longer runs on a device"),
+    "device dropped": ((".run", ".devices = VP_ON_CPU | VP_ON_CUDA, .run"), SAME, "no longer runs on a device"),
     "emits any": (SAME, ("VP_OP_CONCURRENT", "VP_OP_EMITS_ANY"), "one item for each row"),
     "extension needed": (
         SAME,

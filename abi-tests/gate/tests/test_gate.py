@@ -68,7 +68,7 @@ BREAKING = {
     "constant renumbered": ("base.h", r"VP_ERR_IO \(-3\)", "VP_ERR_IO (-30)", "VP_ERR_IO"),
     "constant removed": ("schema.h", r"#define VP_ATTR_SECRET 2U", "", "VP_ATTR_SECRET"),
     "macro's formula changed": ("base.h", r"\(1 \+ \(n\)\)", "(2 + (n))", "VP_CUDA"),
-    "extension renamed": ("extensions.h", r"vp\.progress/1", "vp.progress/2", "VP_EXT_PROGRESS"),
+    "extension renamed": ("extensions.h", r"vp\.resume/1", "vp.resume/2", "VP_EXT_RESUME"),
     "function removed": ("runtime.h", AFTER_OP_DESTROY, "", "vp_op_destroy"),
     "error struct grown": ("base.h", *before("} vp_error;", "int32_t line;"), "STRUCT(vp_error"),
     "padding appended": ("schema.h", *before(ATTR_END, "int32_t x;"), "implicit padding"),
@@ -104,7 +104,7 @@ PERMITTED = {
     ),
     "new constant": ("base.h", *before("#define VP_CPU", hidden("#define VP_NEW 4U"))),
     "new function": ("runtime.h", *before(OP_DESTROY, hidden(NEW_FUNCTION))),
-    "new extension": ("extensions.h", *before("#define VP_EXT_PROGRESS", NEW_EXTENSION)),
+    "new extension": ("extensions.h", *before("#define VP_EXT_CUDA", NEW_EXTENSION)),
     "new helper": ("base.h", *before("#define VP_CPU", "static inline void vp_new(void) {}")),
 }
 

@@ -70,7 +70,7 @@ def test_a_plugin_that_needs_a_later_extension_is_refused(ages, run):
 
 
 def test_a_plugin_that_needs_a_present_extension_runs(ages, run):
-    assert run([*ages["later"], "-DNEEDS=VP_EXT_PROGRESS"], ages["today"]) == RIGHT
+    assert run([*ages["later"], "-DNEEDS=VP_EXT_RESUME"], ages["today"]) == RIGHT
 
 
 def test_the_guard_page_faults(tmp_path):

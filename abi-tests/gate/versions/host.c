@@ -40,8 +40,8 @@ static vp_status run(const char *plugin, vp_error *err) {
     // The runtime writes to these two.
     vp_pipeline_stats *stats = FENCED(vp_pipeline_stats, failures, .rows = -1);
     vp_memory_stats *memory = FENCED(vp_memory_stats, in_use, .cap = -1);
-    vp_pipeline_get(pipeline, stats);
-    vp_memory_get(runtime, VP_CPU, memory);
+    vp_pipeline_get_stats(pipeline, stats, NULL);
+    vp_memory_get_stats(runtime, VP_CPU, memory, NULL);
     const int32_t *values = vp_item_view(sum)->data;
     printf("%d %d seen=%d rows=%d cap=%d\n", values[0], values[1],
            (int)vp_item_prop(sum, "seen")->i, (int)stats->rows, (int)memory->cap);

@@ -28,7 +28,7 @@ const vp_plugin *vp_plugin_entry(const vp_api *api) {
     vp = api;
     inputs[0] = FENCED(vp_port, access, .name = "x", .kinds = VP_TENSOR, .dtype = VP_I32);
     outputs[0] = FENCED(vp_port, kinds, .name = "y");
-    attrs[0] = FENCED(vp_attr, choices, .name = "amount", .type = VP_INT, .fallback = "1");
+    attrs[0] = FENCED(vp_attr, choices, .name = "amount", .type = VP_INT, .default_value = "1");
     operators[0] = FENCED(vp_operator, flush, .name = "add", .inputs = inputs, .outputs = outputs,
                           .attrs = attrs, .run = add);
     vp_plugin *plugin = FENCED(vp_plugin, needs, .abi_major = VP_ABI_MAJOR,

@@ -72,6 +72,7 @@ pub struct Operator {
     pub create: *const c_void,
     pub run: unsafe extern "C" fn(*mut Call, *const Args) -> i32,
     pub flush: *const c_void,
+    pub flush_epoch: *const c_void,
     pub commit: *const c_void,
     pub destroy: *const c_void,
 }

@@ -79,6 +79,7 @@ const RELU: Operator = Operator {
     create: null(),
     run,
     flush: null(),
+    flush_epoch: null(),
     commit: null(),
     destroy: null(),
 };

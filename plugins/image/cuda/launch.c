@@ -175,7 +175,7 @@ static vp_status prepare(vp_call *call, vp_op *op, const work *todo, prepared *o
         return out_of_memory(call);
     vp_call *scope;
     vp_error err;
-    vp_status status = vp->open(op, &scope, &err);
+    vp_status status = vp->open_scope(op, &scope, &err);
     if (status == VP_OK) {
         const vp_view *memory = NULL;
         status = build(scope, todo, &memory);

@@ -183,7 +183,7 @@ static vp_status start_parser(session *s) {
 static vp_status parse(session *s, CUVIDSOURCEDATAPACKET packet, vp_error *err) {
     collector *c = s->collector;
     VP_TRY(queue_await_room(c->queue, c->job, err));
-    VP_TRY(vp->open(c->job->file->op, &s->scope, err));
+    VP_TRY(vp->open_scope(c->job->file->op, &s->scope, err));
     s->status = s->parser ? VP_OK : start_parser(s);
     if (s->status == VP_OK && cuvid->cuvidParseVideoData(s->parser, &packet))
         stop(s, DAMAGED);

@@ -132,7 +132,7 @@ vp_status picture_make(vp_op *op, int32_t device, AVFrame *decoded, const track 
 
     vp_call *scope;
     const vp_view *made = NULL;
-    VP_TRY(vp->open(op, &scope, err));
+    VP_TRY(vp->open_scope(op, &scope, err));
     vp_status status =
         as_it_is ? wrap(scope, stored, decoded, &made) : copy(scope, device, &stored, turn, &made);
     if (status != VP_OK || !made)

@@ -28,7 +28,7 @@ static const vp_operator scale_operator = {
     .outputs =
         VP_PORTS(VP_PORT(.name = "y", .help = "x * factor.", .kinds = VP_TENSOR, .dtype = VP_F32)),
     .attrs = VP_ATTRS(VP_ATTR(.name = "factor", .help = "What to multiply by.", .type = VP_FLOAT,
-                              .fallback = "1")),
+                              .default_value = "1")),
     .run = scale,
 };
 
