@@ -229,14 +229,16 @@ static void down(const ring *in, const filter *f, int32_t twin, int32_t width, f
 static void widen_vectors(const band *b, const uint8_t *in, int32_t width, float *out) {
     static const int8_t to_top[16] = {-1, -1, -1, 0, -1, -1, -1, 3, -1, -1, -1, 6, -1, -1, -1, 9};
     const ints order = load_repeated(to_top);
-    int32_t x = 0;
-    // A load reaches up to HALF bytes past its pixels.
-    for (; b->channels == 3 && !b->wide && x + LANES + HALF <= width; x += LANES, in += 3 * LANES) {
-        ints samples = shuffle_bytes(spread_triples(load_halves(in, in + 3 * HALF)), order);
+    const int32_t whole = b->channels == 3 && !b->wide ? width / LANES * LANES : 0;
+    for (int32_t x = 0; x < whole; x += LANES, in += 3 * LANES) {
+        // A whole load reaches up to HALF bytes past its pixels.
+        ints bytes = x + LANES + HALF <= width ? load_halves(in, in + 3 * HALF)
+                                               : load_part_halves(in, in + 3 * HALF, 3 * HALF - 2);
+        ints samples = shuffle_bytes(spread_triples(bytes), order);
         ints centred = (samples ^ INT32_MIN) >> (16 - WEIGHT_BITS);
         save(out + x, (ints) __builtin_convertvector(centred, floats));
     }
-    widen(b, in, width - x, out + x);
+    widen(b, in, width - whole, out + whole);
 }
 
 // Stores one vector of levels or, for a float type, of the bits of floats.
