@@ -7,12 +7,10 @@ vp_embed_kernels(vp_image image_kernels cuda/kernels.cu)
 set(vectorise -O3 -fno-math-errno -fno-trapping-math -ffinite-math-only -fno-signed-zeros)
 set_source_files_properties(cpu/plain.c PROPERTIES COMPILE_OPTIONS "${vectorise}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    set(avx2 ${vectorise} -mavx2 -mfma -mf16c)
-    set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
-               -mprefer-vector-width=512)
     target_sources(vp_image PRIVATE cpu/avx2.c cpu/avx512.c)
-    set_source_files_properties(cpu/avx2.c PROPERTIES COMPILE_OPTIONS "${avx2}")
-    set_source_files_properties(cpu/avx512.c PROPERTIES COMPILE_OPTIONS "${avx512}")
+    set_source_files_properties(cpu/avx2.c PROPERTIES COMPILE_OPTIONS "${vectorise};${VP_AVX2_FLAGS}")
+    set_source_files_properties(cpu/avx512.c PROPERTIES
+                                COMPILE_OPTIONS "${vectorise};${VP_AVX512_FLAGS}")
 endif()
 
 if(VP_TESTS OR VP_BENCH)

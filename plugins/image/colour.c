@@ -57,12 +57,9 @@ typedef struct coding {
 
 static coding coding_of(const form *f, int32_t component) {
     int32_t depth = vp_format_depth(f->format);
-    int32_t model = model_of(f->format);
     double unit = 1 << (depth - 8);
-    bool is_chroma = model == MODEL_YUV && component > 0;
-    // As in FFmpeg, untagged YUV is limited, untagged grey is full, and so is all RGB.
-    if ((model == MODEL_YUV && f->range != VP_RANGE_FULL) ||
-        (model == MODEL_GRAY && f->range == VP_RANGE_LIMITED))
+    bool is_chroma = model_of(f->format) == MODEL_YUV && component > 0;
+    if (!vp_is_full_range(f->format, f->range))
         return is_chroma ? (coding){128 * unit, 224 * unit} : (coding){16 * unit, 219 * unit};
     return (coding){is_chroma ? 128 * unit : 0, (1 << depth) - 1};
 }

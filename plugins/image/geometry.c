@@ -20,8 +20,7 @@ static double uniform(uint64_t *state, double low, double high) {
 // Without one they are new each time, but for items that belong together.
 static uint64_t identify(const settings *s, const vp_args *args, int32_t row, const vp_item *item) {
     uint64_t state = scramble(scramble(0, s->seed), (uint64_t)args->epoch);
-    const vp_value *path = vp->prop(item, "path");
-    for (const char *c = path && path->type == VP_STRING ? path->s : ""; *c; c++)
+    for (const char *c = vp_string_or(vp->prop(item, "path"), ""); *c; c++)
         state = scramble(state, (uint8_t)*c);
     const char *const names[] = {"seed", "clip", "index"};
     for (int32_t i = 0; i < (s->is_seeded ? 3 : 2); i++) {

@@ -40,8 +40,6 @@ int32_t component_of(uint32_t format, int32_t channel) {
     return is_reversed && channel < 3 ? 2 - channel : channel;
 }
 
-uint32_t sample_dtype(uint32_t format) { return vp_sample_bytes(format) == 1 ? VP_U8 : VP_U16; }
-
 // Whether a tensor holds this format as its planes one below the other.
 static bool is_stacked(uint32_t format) {
     return vp_format_layout(format) == VP_LAYOUT_NV || vp_format_shift_x(format) ||
@@ -178,11 +176,12 @@ static bool describe_channels(const vp_view *view, int32_t layout, image *out, p
 }
 
 static void describe_picture(const vp_view *view, image *out) {
+    bool is_sited = view->siting <= VP_SITING_BOTTOM_RIGHT;
     out->form = (form){.format = view->format,
-                       .dtype = sample_dtype(view->format),
+                       .dtype = vp_sample_dtype(view->format),
                        .width = view->width,
                        .height = view->height,
-                       .siting = (int32_t)view->siting,
+                       .siting = is_sited ? (int32_t)view->siting : 0,
                        .aspect_num = view->aspect_num,
                        .aspect_den = view->aspect_den,
                        .matrix = view->matrix,
@@ -223,9 +222,9 @@ bool has_integer_samples(const image *in, problem *why) {
                       "got a tensor of %s: images must be uint8 or uint16, so convert it, "
                       "multiplying by 255 first if its values run from 0 to 1",
                       vp->dtype_name(f->dtype));
-    if (f->dtype != sample_dtype(f->format))
+    if (f->dtype != vp_sample_dtype(f->format))
         return refuse(why, "got a tensor of %s, but %s needs %s", vp->dtype_name(f->dtype),
-                      vp->format_name(f->format), vp->dtype_name(sample_dtype(f->format)));
+                      vp->format_name(f->format), vp->dtype_name(vp_sample_dtype(f->format)));
     return true;
 }
 

@@ -47,7 +47,6 @@ typedef struct image {
     bool is_scattered; // the kernels cannot read the tensor until it has been made dense
 } image;
 
-uint32_t sample_dtype(uint32_t format);
 int32_t model_of(uint32_t format);
 int32_t channels_of(uint32_t format);
 int32_t planes_of(const form *f);

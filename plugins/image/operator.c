@@ -20,7 +20,6 @@ typedef struct worker {
 
 typedef struct state {
     settings settings;
-    const kernels *kernels;
     pthread_mutex_t lock;
     worker *idle;
 } state;
@@ -34,15 +33,12 @@ typedef struct context {
     int64_t placement_count; // 1 if the frames share one
 } context;
 
-vp_status create_operator(vp_call *call, const vp_args *args, const vp_operator *schema,
-                          int32_t operation, void **out) {
-    state wanted = {.kernels = choose_kernels(), .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!wanted.kernels)
-        return vp->fail(call, VP_ERR_USAGE, "VP_SIMD must be none, avx2 or avx512");
-    VP_TRY(read_settings(call, args, schema, operation, &wanted.settings));
+vp_status create_operator(vp_call *call, const vp_args *args, void **out) {
+    state wanted = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    VP_TRY(read_settings(call, args, *(const int32_t *)args->state, &wanted.settings));
     state *s = malloc(sizeof *s);
     if (!s)
-        return out_of_memory(call);
+        return vp_no_memory(call);
     *s = wanted;
     *out = s;
     return VP_OK;
@@ -67,7 +63,7 @@ void destroy_operator(vp_call *call, const vp_args *args) {
 // Does the work that has been planned so far.
 static vp_status execute(const context *c) {
     const work *todo = &c->worker->planner.work;
-    const kernels *k = ((const state *)c->args->state)->kernels;
+    const kernels *k = choose_kernels(c->args->simd);
     vp_status status = VP_OK;
     if (c->args->device != VP_CPU)
         status = run_on_cuda(c->call, c->args->op, &c->worker->cuda, todo);
@@ -76,7 +72,7 @@ static vp_status execute(const context *c) {
         if (vp->cancelled(c->args->op))
             status = VP_ERR_CANCELLED;
         else if (!run_on_cpu(k, &c->worker->cpu, &todo->recipes[j->recipe], j))
-            status = out_of_memory(c->call);
+            status = vp_no_memory(c->call);
     }
     clear_work(&c->worker->planner);
     return status;
@@ -88,7 +84,7 @@ static vp_status plan_frames(const context *c, const image *from, const image *t
     for (int64_t frame = 0; frame < from->frames; frame++) {
         t.placement = placements[count > 1 ? frame : 0];
         if (!add_task(&c->worker->planner, c->settings, &t, from, to, frame))
-            return out_of_memory(c->call);
+            return vp_no_memory(c->call);
     }
     return VP_OK;
 }
@@ -135,7 +131,7 @@ static vp_status place_frames(context *c, int32_t row, const vp_view *view, cons
         w->placement_room = w->placements ? c->placement_count : 0;
     }
     if (!w->placements)
-        return out_of_memory(c->call);
+        return vp_no_memory(c->call);
     for (int64_t i = 0; i < c->placement_count; i++) {
         placement *p = &w->placements[i];
         if (!place(c->settings, &in->form, &chosen, i, p, why))
@@ -205,7 +201,7 @@ vp_status run_operator(vp_call *call, const vp_args *args) {
     if (!w)
         w = calloc(1, sizeof *w);
     if (!w)
-        return out_of_memory(call);
+        return vp_no_memory(call);
 
     context c = {.call = call, .args = args, .settings = &s->settings, .worker = w};
     vp_status status = run_rows(&c);

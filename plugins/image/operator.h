@@ -4,8 +4,8 @@
 
 #include <vp_abi/plugin.h>
 
-vp_status create_operator(vp_call *call, const vp_args *args, const vp_operator *schema,
-                          int32_t operation, void **out);
+// The operator's `data` points at its OP_* number.
+vp_status create_operator(vp_call *call, const vp_args *args, void **out);
 vp_status run_operator(vp_call *call, const vp_args *args);
 void destroy_operator(vp_call *call, const vp_args *args);
 

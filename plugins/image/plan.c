@@ -14,17 +14,29 @@ typedef struct grid {
     double centre;
 } grid;
 
+// For each VP_SITING_*, where chroma lies across and down: from 0 on the first of the pixels that
+// it covers to 1 on the last.
+static const double sitings[][2] = {
+    [0] = {0, 0.5},
+    [VP_SITING_LEFT] = {0, 0.5},
+    [VP_SITING_CENTER] = {0.5, 0.5},
+    [VP_SITING_RIGHT] = {1, 0.5},
+    [VP_SITING_TOP_LEFT] = {0, 0},
+    [VP_SITING_TOP] = {0.5, 0},
+    [VP_SITING_TOP_RIGHT] = {1, 0},
+    [VP_SITING_BOTTOM_LEFT] = {0, 1},
+    [VP_SITING_BOTTOM] = {0.5, 1},
+    [VP_SITING_BOTTOM_RIGHT] = {1, 1},
+};
+
 static grid grid_across(const form *f, int32_t plane) {
     int32_t cover = plane ? 1 << vp_format_shift_x(f->format) : 1;
-    bool is_left = f->siting % 2 == 1 || f->siting == 0;
-    return (grid){cover, is_left ? 0.5 : cover / 2.0};
+    return (grid){cover, 0.5 + (cover - 1) * sitings[f->siting][0]};
 }
 
 static grid grid_down(const form *f, int32_t plane) {
     int32_t cover = plane ? 1 << vp_format_shift_y(f->format) : 1;
-    if (f->siting >= (int32_t)VP_SITING_BOTTOM_LEFT)
-        return (grid){cover, cover - 0.5};
-    return (grid){cover, f->siting >= (int32_t)VP_SITING_TOP_LEFT ? 0.5 : cover / 2.0};
+    return (grid){cover, 0.5 + (cover - 1) * sitings[f->siting][1]};
 }
 
 static axis make_axis(const settings *s, const span *along, grid from, grid to) {

@@ -2,12 +2,6 @@
 #include "operator.h"
 #include "settings.h"
 
-#ifdef VP_HAVE_CUDA
-#define DEVICES (VP_ON_CPU | VP_ON_CUDA)
-#else
-#define DEVICES VP_ON_CPU
-#endif
-
 #define CHOICE(name_, choices_, help_)                                                             \
     VP_ATTR(.name = (name_), .type = VP_STRING, .choices = (choices_), .help = (help_))
 
@@ -41,14 +35,11 @@ static const vp_port *const same_kind[] = {
             .help = "a picture or tensor, with the input's format and layout"),
     NULL};
 
-static vp_status create(vp_call *call, const vp_args *args, void **state);
-
 #define OPERATOR(operation, ...)                                                                   \
-    [operation] = VP_OPERATOR(.flags = VP_OP_CONCURRENT, .devices = DEVICES, .inputs = inputs,     \
-                              .data = &operations[operation], .create = create,                    \
-                              .run = run_operator, .destroy = destroy_operator, __VA_ARGS__)
+    VP_OPERATOR(.flags = VP_OP_CONCURRENT, .devices = VP_DEVICES, .inputs = inputs,                \
+                .data = &operations[operation], .create = create_operator, .run = run_operator,    \
+                .destroy = destroy_operator, __VA_ARGS__)
 
-// Each operator's `data` points at its number.
 static int32_t operations[] = {OP_CONVERT, OP_RESIZE, OP_CROP, OP_PREPROCESS};
 
 static const vp_operator *const operators[] = {
@@ -124,11 +115,6 @@ static const vp_operator *const operators[] = {
                     .help = "makes the random boxes and flips repeatable"),
             BARE_TENSOR("format"), COLOUR_TAGS)),
     NULL};
-
-static vp_status create(vp_call *call, const vp_args *args, void **state) {
-    int32_t operation = *(const int32_t *)args->state;
-    return create_operator(call, args, operators[operation], operation, state);
-}
 
 VP_PLUGIN(.name = "image", .version = VP_VERSION, .operators = operators,
           .help = "Colour conversion, resizing, cropping and preprocessing for models");

@@ -58,7 +58,7 @@ static void convert_tags(const settings *s, const form *in, form *out) {
         out->siting = is_yuv ? VP_SITING_LEFT : 0;
     }
     if (tone_effect(s, in) != EFFECT_NONE) {
-        out->transfer = 1; // BT.709
+        out->transfer = VP_TRANSFER_BT709;
         out->primaries = VP_PRIMARIES_BT709;
         out->matrix = (int16_t)(model == MODEL_RGB ? 0 : VP_MATRIX_BT709);
     }
@@ -78,7 +78,7 @@ image describe_result(const settings *s, const image *in, const placement *p) {
     if (!s->format)
         return out;
     f->format = s->format;
-    f->dtype = s->dtype ? s->dtype : sample_dtype(s->format);
+    f->dtype = s->dtype ? s->dtype : vp_sample_dtype(s->format);
     convert_tags(s, &in->form, f);
     out.is_tensor = s->operation == OP_PREPROCESS || in->is_batch;
     out.has_channel_axis = channels_of(f->format) > 1;
@@ -113,7 +113,7 @@ vp_status record_placement(vp_call *call, const vp_view *in, const vp_view *out,
     double single[4];
     double *numbers = frames > 1 ? malloc(sizeof single * (size_t)frames) : single;
     if (!numbers)
-        return out_of_memory(call);
+        return vp_no_memory(call);
     frames = frames > 1 ? frames : 1;
     for (int64_t i = 0; i < frames; i++) {
         const placement *p = &placements[count > 1 ? i : 0];

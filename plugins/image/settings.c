@@ -118,7 +118,7 @@ static vp_status read_numbers(const attributes *a, const char *name, int64_t cou
 }
 
 static vp_status read_input(const attributes *a, settings *s) {
-    const int16_t transfers[] = {0, 1, VP_TRANSFER_PQ, VP_TRANSFER_HLG};
+    const int16_t transfers[] = {0, VP_TRANSFER_BT709, VP_TRANSFER_PQ, VP_TRANSFER_HLG};
     s->input_layout = (int32_t)(1 + number(a, "input_layout", -1));
     s->matrix = matrix_named(a, "matrix");
     s->range = (int16_t)(1 + number(a, "range", -1));
@@ -127,8 +127,7 @@ static vp_status read_input(const attributes *a, settings *s) {
 }
 
 static vp_status read_random(const attributes *a, settings *s) {
-    const vp_value *flip = find(a, "flip");
-    s->flip = flip ? flip->f : 0;
+    s->flip = vp_number_or(find(a, "flip"), 0);
     s->random_crop = find(a, "random_area") != NULL;
     s->is_seeded = find(a, "seed") != NULL;
     s->seed = (uint64_t)number(a, "seed", 0);
@@ -159,7 +158,7 @@ static vp_status read_geometry(const attributes *a, const preset *p, settings *s
     const vp_value *size = find(a, "size");
     const vp_value *box_from = find(a, "box_from");
     s->box = find(a, "box");
-    s->box_property = box_from ? box_from->s : NULL;
+    s->box_property = vp_string_or(box_from, NULL);
     s->size = (extent){p->size, p->size};
     s->size_is_one_number = !size || size->count == 1;
     s->fit = (int32_t)number(a, "fit", p->fit);
@@ -241,11 +240,8 @@ static vp_status read_result(const attributes *a, const preset *p, settings *s) 
     return s->operation == OP_PREPROCESS ? read_tensor(a, s) : VP_OK;
 }
 
-vp_status read_settings(vp_call *call, const vp_args *args, const vp_operator *schema,
-                        int32_t operation, settings *out) {
-    attributes a = {.call = call, .values = args->attrs};
-    while (schema->attrs[a.count])
-        a.count++;
+vp_status read_settings(vp_call *call, const vp_args *args, int32_t operation, settings *out) {
+    attributes a = {.call = call, .values = args->attrs, .count = args->attr_count};
     const vp_value *named = find(&a, "preset");
     const preset *p = named ? &presets[named->i] : &no_preset;
     *out = (settings){.operation = operation};

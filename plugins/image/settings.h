@@ -61,18 +61,12 @@ typedef struct settings {
     double std[3];
 } settings;
 
-static inline vp_status out_of_memory(vp_call *call) {
-    vp->fail(call, VP_ERR_MEMORY, "out of memory: lower the batch size or the thread count");
-    return VP_ERR_MEMORY;
-}
-
 static inline bool is_random(const settings *s) { return s->random_crop || s->flip > 0; }
 
 static inline bool makes_pixels_square(const settings *s) {
     return s->operation == OP_RESIZE || s->operation == OP_PREPROCESS;
 }
 
-vp_status read_settings(vp_call *call, const vp_args *args, const vp_operator *schema,
-                        int32_t operation, settings *out);
+vp_status read_settings(vp_call *call, const vp_args *args, int32_t operation, settings *out);
 
 #endif

@@ -30,19 +30,14 @@ typedef struct strip {
     int32_t width;
 } strip;
 
-const kernels *choose_kernels(void) {
-    const char *limit = getenv("VP_SIMD");
-    bool allows_avx512 = !limit || !*limit || strcmp(limit, "avx512") == 0;
-    bool allows_avx2 = allows_avx512 || strcmp(limit, "avx2") == 0;
-    if (!allows_avx2 && strcmp(limit, "none") != 0)
-        return NULL;
+const kernels *choose_kernels(int32_t simd) {
 #ifdef __x86_64__
-    if (allows_avx512 && __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw"))
+    if (simd == VP_SIMD_AVX512)
         return &avx512_kernels;
-    // Every processor with these two has F16C.
-    if (allows_avx2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    if (simd == VP_SIMD_AVX2)
         return &avx2_kernels;
 #endif
+    (void)simd;
     return &plain_kernels;
 }
 

@@ -12,8 +12,8 @@ typedef struct cpu_scratch {
     size_t bytes;
 } cpu_scratch;
 
-// The fastest that the processor has and the variable VP_SIMD allows; NULL if that is misspelt.
-const kernels *choose_kernels(void);
+// For a VP_SIMD_* level.
+const kernels *choose_kernels(int32_t simd);
 
 // False if memory ran out.
 bool run_on_cpu(const kernels *k, cpu_scratch *scratch, const recipe *r, const job *j);

@@ -1,16 +1,12 @@
 #include "launch.h"
 
-#include "../settings.h"
 #include "../taps.h"
 #include "tables.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 
-#ifdef VP_HAVE_CUDA
 extern const unsigned char image_kernels[];
-#else
-static const unsigned char image_kernels[1]; // the schemas offer no CUDA then
-#endif
 
 #define TABLES_SEARCHED 32   // how far back an equal table is looked for
 #define MOST_RECIPES_KEPT 16 // more than these, as for random crops, will not come again
@@ -129,7 +125,7 @@ static vp_status build_from(vp_call *call, const work *todo, uint8_t *host,
     for (int64_t i = 0; i < todo->recipe_count; i++)
         plan_recipe(&all, &todo->recipes[i], &recipes[i]);
     if (all.pieces > UINT32_MAX)
-        return out_of_memory(call);
+        return vp_no_memory(call);
 
     vp_view like = vp_bytes_view(all.pieces * PIECE);
     VP_TRY(vp->alloc(call, &like, 0, memory));
@@ -154,7 +150,7 @@ static vp_status build(vp_call *call, const work *todo, const vp_view **memory) 
     size_t each = sizeof(device_recipe) + sizeof(table) * 2 * MAX_CHANNELS;
     uint8_t *host = calloc(1, (size_t)todo->recipe_count * each + CURVE_PIECES * PIECE);
     if (!host)
-        return out_of_memory(call);
+        return vp_no_memory(call);
     vp_status status = build_from(call, todo, host, memory);
     free(host);
     return status;
@@ -172,7 +168,7 @@ static vp_status prepare(vp_call *call, vp_op *op, const work *todo, prepared *o
     size_t bytes = (size_t)todo->recipe_count * sizeof(recipe);
     out->recipes = malloc(bytes);
     if (!out->recipes)
-        return out_of_memory(call);
+        return vp_no_memory(call);
     vp_call *scope;
     vp_error err;
     vp_status status = vp->open_scope(op, &scope, &err);

@@ -92,7 +92,7 @@ void add_picture(Batch &batch, Dice &dice, int32_t width, int32_t height) {
     vp_view view = vp_picture_view(vp_format_from_name(dice.pick(formats).c_str()), width, height);
     view.matrix = std::vector<uint8_t>{0, VP_MATRIX_BT709, VP_MATRIX_BT2020}[dice.below(3)];
     view.range = dice.below(3);
-    view.siting = dice.below(7);
+    view.siting = dice.below(VP_SITING_BOTTOM_RIGHT + 1);
     if (!dice.is_tidy && dice.one_in(6))
         view.transfer = dice.one_in(2) ? VP_TRANSFER_PQ : VP_TRANSFER_HLG;
     int32_t sample = vp_sample_bytes(view.format);
@@ -313,13 +313,12 @@ void time_variants(vp_runtime *runtime, const std::vector<Variant> &variants) {
 
 std::vector<Variant> find_variants() {
     std::vector<Variant> variants = {plain};
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2"))
-        variants.push_back({"avx2", VP_CPU});
-    if (__builtin_cpu_supports("avx512vnni"))
-        variants.push_back({"avx512", VP_CPU});
-#endif
     vp_device_info info = {sizeof info};
+    must(vp_device_describe(VP_CPU, &info, &error));
+    if (info.capability >= VP_SIMD_AVX2)
+        variants.push_back({"avx2", VP_CPU});
+    if (info.capability >= VP_SIMD_AVX512)
+        variants.push_back({"avx512", VP_CPU});
     if (!HAS_CUDA_KERNELS)
         snprintf(error.message, sizeof error.message, "built without nvcc");
     if (HAS_CUDA_KERNELS && vp_device_describe(VP_CUDA(0), &info, &error) == VP_OK) {

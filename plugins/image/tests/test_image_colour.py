@@ -92,7 +92,7 @@ def test_repacking_and_widening_lose_nothing(device):
 @pytest.mark.parametrize(
     ("siting", "across", "down"),
     [(None, 0, 0.5), ("left", 0, 0.5), ("center", 0.5, 0.5), ("topleft", 0, 0), ("top", 0.5, 0),
-     ("bottomleft", 0, 1), ("bottom", 0.5, 1)],
+     ("bottomleft", 0, 1), ("bottom", 0.5, 1), (7, 1, 0.5), (8, 1, 0), (9, 1, 1), (99, 0, 0.5)],
 )  # fmt: skip
 def test_chroma_siting(device, siting, across, down):
     # Ramps whose value is eight times the place of the sample, in pixels.
