@@ -1,11 +1,7 @@
 // Operators that do next to nothing, so that their time is the runtime's.
 #include <vp_abi/plugin.h>
 
-#ifdef VP_HAVE_CUDA
 extern const unsigned char overhead_kernels[];
-#else
-static const unsigned char overhead_kernels[1];
-#endif
 
 static vp_status add_one(vp_call *call, const vp_args *args) {
     for (int32_t row = 0; row < args->rows; row++) {
@@ -17,14 +13,9 @@ static vp_status add_one(vp_call *call, const vp_args *args) {
             continue;
         }
         void *params[] = {out->data, in->data};
-        VP_TRY(vp->launch(call, &(vp_launch){sizeof(vp_launch),
-                                             0,
-                                             overhead_kernels,
-                                             "add_one",
-                                             {1},
-                                             {1},
-                                             params,
-                                             sizeof params}));
+        VP_TRY(vp->launch(call, VP_LAUNCH(.image = overhead_kernels, .kernel = "add_one",
+                                          .grid = {1}, .block = {1}, .params = params,
+                                          .params_bytes = sizeof params)));
     }
     return VP_OK;
 }

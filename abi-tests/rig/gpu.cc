@@ -94,7 +94,7 @@ Context::~Context() {
 
 int current() {
     cu_context context = nullptr;
-    check(cu.CtxGetCurrent(&context));
+    check(host.CtxGetCurrent(&context));
     for (int ordinal = 0; ordinal < count(); ordinal++)
         if (contexts()[ordinal] == context)
             return ordinal;

@@ -7,8 +7,8 @@ extern "C" {
 }
 
 #define HOST_FUNCTIONS(X)                                                                          \
+    X(CtxGetCurrent, 4000, cu_context *context)                                                    \
     X(CtxSynchronize, 2000, void)                                                                  \
-    X(LaunchHostFunc, 10000, vp_stream stream, void (*function)(void *), void *user)               \
     X(StreamDestroy, 4000, vp_stream stream)                                                       \
     X(StreamBeginCapture, 10010, vp_stream stream, int mode)                                       \
     X(StreamEndCapture, 10000, vp_stream stream, void **graph)

@@ -45,7 +45,8 @@ typedef struct vp_api {
     const vp_view *(*input)(const vp_call *call, int32_t port, int32_t row);
 
     // Allocates a dense, uninitialised item shaped `like` and emits it at an output `port`, with
-    // the properties of the first input in `row`. Write it before returning. [in-call]
+    // the properties of the first input in `row`. It may be aligned only to its elements, since a
+    // batch is contiguous. Write it before returning. [in-call]
     vp_status (*output)(vp_call *call, int32_t port, int32_t row, const vp_view *like,
                         const vp_view **out);
 

@@ -72,7 +72,6 @@ typedef struct cu_kernel_node { // CUDA_KERNEL_NODE_PARAMS_v2
     X(DeviceTotalMem, 3020, size_t *bytes, int device)                                             \
     X(DevicePrimaryCtxRetain, 7000, cu_context *context, int device)                               \
     X(DevicePrimaryCtxGetState, 7000, int device, unsigned *flags, int *is_active)                 \
-    X(CtxGetCurrent, 4000, cu_context *context)                                                    \
     X(CtxPushCurrent, 4000, cu_context context)                                                    \
     X(CtxPopCurrent, 4000, cu_context *context)                                                    \
     X(CtxRecordEvent, 12050, cu_context context, cu_event event)                                   \
