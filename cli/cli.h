@@ -2,8 +2,7 @@
 #ifndef VP_CLI_H
 #define VP_CLI_H
 
-#include "outfile.h"
-
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <vp_abi/host.h>
@@ -111,6 +110,9 @@ void cli_catch_signals(void);
 // The signal that has been caught, or 0.
 int cli_interrupted(void);
 
+// The same, as the library's callback.
+int32_t cli_was_interrupted(void *unused);
+
 // Calls cli_catch_signals, and gives a configuration whose waits end on a signal.
 vp_pipeline_config cli_pipeline_config(const cli_settings *settings);
 
@@ -119,16 +121,13 @@ vp_pipeline_config cli_pipeline_config(const cli_settings *settings);
 typedef struct cli_file {
     FILE *stream; // write here; errors are reported by cli_file_commit
     const char *name;
-    outfile out;
-    int error;
+    vp_file *out;
 } cli_file;
 
-// The file that a word of vp run may name: what follows path= or list=, or else all of it.
-const char *cli_file_in(const char *word);
-
-// Prints an error if the output `path` is a file that one of `inputs` names. Returns an exit
-// status.
-int cli_spare_inputs(const char *path, const char *const *inputs, int count);
+// The runtime spares what operators read. This is for what the command reads itself, and for words
+// that no operator has seen yet: it prints an error if one, or its part after =, names the file at
+// `path`. Returns an exit status.
+int cli_spare_inputs(const char *path, const char *const *words, int count);
 
 // "-" is standard output. Refuses to replace any of `inputs`. `*file` must not move.
 // Like cli_file_commit, it prints any error and returns an exit status.

@@ -2,7 +2,6 @@
 #include "kit.h"
 
 #include <string.h>
-#include <unistd.h>
 
 static const char *or_empty(const char *text) { return text ? text : ""; }
 
@@ -92,9 +91,7 @@ static vp_status find(vp_runtime *runtime, const char *what, const vp_plugin **p
         return vp_plugin_load(runtime, what, plugin, err);
     if (!dot)
         return vp_plugin_find(runtime, what, plugin, err);
-    vp_status status = vp_operator_find(runtime, what, op, err);
-    if (status != VP_OK)
-        return access(what, F_OK) ? status : vp_plugin_load(runtime, what, plugin, err);
+    VP_TRY(vp_operator_find(runtime, what, op, err));
     char name[256];
     snprintf(name, sizeof name, "%.*s", (int)(dot - what), what);
     return vp_plugin_find(runtime, name, plugin, err);

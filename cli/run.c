@@ -2,6 +2,7 @@
 #include "run.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 typedef struct run_options {
     cli_settings settings;
@@ -52,7 +53,7 @@ static vp_pipeline_config config_of(const run_options *options) {
     return config;
 }
 
-static int run_graph(const vp_graph *graph, const run_options *options) {
+static int run_graph(const vp_graph *graph, const run_options *options, vp_file *saved) {
     running run = {.options = options};
     vp_pipeline_config config = config_of(options);
     config.progress_file = options->progress;
@@ -60,6 +61,9 @@ static int run_graph(const vp_graph *graph, const run_options *options) {
     config.user = &run;
     vp_error err = {0};
     vp_status status = vp_pipeline_create(graph, &config, &run.pipeline, &err);
+    // Only now has every operator said which files it reads.
+    if (status == VP_OK && saved)
+        status = vp_file_commit(saved, &err);
     if (status == VP_OK)
         status = drain(&run, &err);
     if (status == VP_OK && options->stats)
@@ -73,72 +77,73 @@ static int run_graph(const vp_graph *graph, const run_options *options) {
     return status == VP_OK ? CLI_OK : cli_report(&err);
 }
 
-// Returns whether the trace is complete; `*status` is that of the run.
-static bool trace_into(const outfile *scratch, const vp_graph *graph, const run_options *options,
-                       int *status) {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", scratch->fd);
-    vp_error err;
-    if (vp_trace_start(path, &err) == VP_OK) {
-        *status = run_graph(graph, options);
-        if (vp_trace_stop(&err) == VP_OK)
-            return true;
-    }
-    *status = cli_report(&err);
-    return false;
-}
-
 // The trace of a run that failed is kept too, since that is when it is wanted most.
-static int trace_graph(const vp_graph *graph, const run_options *options) {
-    cli_file file;
-    int status = cli_file_open(&file, options->trace, options->words, options->word_count);
-    if (status != CLI_OK)
-        return status;
-    outfile scratch = {0};
-    int error = outfile_open_scratch(&scratch);
-    if (error) {
-        status = cli_fail(CLI_FAILED, "cannot keep the trace in TMPDIR: %s", strerror(error));
-    } else if (trace_into(&scratch, graph, options, &status)) {
-        file.error = outfile_copy(&file.out, &scratch);
-        if (cli_file_commit(&file) != CLI_OK)
-            status = CLI_FAILED;
-    }
-    outfile_close(&scratch);
-    cli_file_close(&file);
+static int trace_graph(const vp_graph *graph, const run_options *options, vp_file *saved) {
+    vp_error err;
+    if (vp_trace_start(options->trace, &err) != VP_OK)
+        return cli_report(&err);
+    int status = run_graph(graph, options, saved);
+    // If the trace would replace an input, the run has said so already.
+    if (vp_trace_stop(&err) != VP_OK && (status == CLI_OK || err.code != VP_ERR_USAGE))
+        return cli_report(&err);
     return status;
 }
 
-static int show_plan(vp_graph *graph, const run_options *options) {
+static int show_plan(vp_graph *graph, const run_options *options, vp_file *saved) {
     vp_pipeline_config config = config_of(options);
     uint32_t format = options->graphviz ? VP_PLAN_GRAPHVIZ : VP_PLAN_TEXT;
     const char *plan;
     vp_error err;
-    if (vp_graph_plan(graph, &config, format, &plan, &err) != VP_OK)
+    if ((saved && vp_file_commit(saved, &err) != VP_OK) ||
+        vp_graph_plan(graph, &config, format, &plan, &err) != VP_OK)
         return cli_report(&err);
     fputs(plan, stdout);
     return CLI_OK;
 }
 
-static int save_graph(vp_graph *graph, const run_options *options) {
+static vp_status start_saving(vp_graph *graph, const char *path, vp_file **out, vp_error *err) {
     const char *json;
-    vp_error err;
-    if (vp_graph_save(graph, &json, &err) != VP_OK)
-        return cli_report(&err);
-    cli_file file;
-    int status = cli_file_open(&file, options->save, options->words, options->word_count);
-    if (status != CLI_OK)
-        return status;
-    fputs(json, file.stream);
-    return cli_file_commit(&file);
+    VP_TRY(vp_graph_save(graph, &json, err));
+    vp_file_config config = {.size = sizeof config, .interrupted = cli_was_interrupted};
+    VP_TRY(vp_file_create(path, &config, out, err));
+    return vp_file_write(*out, json, (int64_t)strlen(json), err);
 }
 
 static int use_graph(vp_graph *graph, const run_options *options) {
-    int status = options->save ? save_graph(graph, options) : CLI_OK;
-    if (status != CLI_OK)
-        return status;
-    if (options->dry_run || options->graphviz)
-        return show_plan(graph, options);
-    return options->trace ? trace_graph(graph, options) : run_graph(graph, options);
+    vp_file *saved = NULL;
+    vp_error err;
+    int status;
+    if (options->save && start_saving(graph, options->save, &saved, &err) != VP_OK)
+        status = cli_report(&err);
+    else if (options->dry_run || options->graphviz)
+        status = show_plan(graph, options, saved);
+    else if (options->trace)
+        status = trace_graph(graph, options, saved);
+    else
+        status = run_graph(graph, options, saved);
+    vp_file_close(saved);
+    return status;
+}
+
+static bool holds_other_data(const char *path) {
+    struct stat info;
+    if (!strcmp(path, "-") || is_named_json(path) || stat(path, &info) || !S_ISREG(info.st_mode))
+        return false;
+    FILE *file = fopen(path, "re");
+    int first = file ? fgetc(file) : EOF;
+    if (file)
+        fclose(file);
+    return first != EOF && first != '{' && first != '[';
+}
+
+// No operator says what it reads in a dry run or in one that cannot start, and none reads the first
+// video of --trace clips/*.mp4.
+static int check_json_output(const run_options *options, const char *option, const char *path) {
+    int status = path ? cli_spare_inputs(path, options->words, options->word_count) : CLI_OK;
+    if (status == CLI_OK && path && holds_other_data(path))
+        return cli_fail(CLI_USAGE, "%s would replace '%s', which is not JSON; choose another name",
+                        option, path);
+    return status;
 }
 
 int run_main(int argc, char **argv) {
@@ -181,6 +186,9 @@ int run_main(int argc, char **argv) {
     options.word_count = cli_parse(&syntax, argc, argv);
     if (!options.word_count)
         return cli_fail(CLI_USAGE, "nothing to run; vp run --help has examples");
+    if (check_json_output(&options, "--save", options.save) != CLI_OK ||
+        check_json_output(&options, "--trace", options.trace) != CLI_OK)
+        return CLI_USAGE;
 
     vp_runtime *runtime;
     vp_graph *graph = NULL;

@@ -10,6 +10,8 @@
 // returns an exit status. Destroy `*graph` either way.
 int read_graph(vp_runtime *runtime, const char *const *words, int count, vp_graph **graph);
 
+bool is_named_json(const char *path);
+
 // Prints the skipped items and files that have not been printed yet.
 void report_failures(vp_pipeline *pipeline);
 

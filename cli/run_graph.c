@@ -34,34 +34,17 @@ static int load_file(vp_runtime *runtime, const char *path, vp_graph **graph) {
     return status;
 }
 
-static bool names_a_file(const char *word) {
-    const char *dot = strrchr(word, '.');
-    return strchr(word, '/') || (dot && !strcasecmp(dot, ".json"));
-}
-
-// A writer knows only the inputs that its items come from, and so not a list, or a video that gives
-// no frame.
-static int spare_sources(const char *const *words, int count) {
-    int source_words = 0;
-    while (source_words < count && strcmp(words[source_words], "!") != 0)
-        source_words++;
-    int status = CLI_OK;
-    bool writes = false;
-    for (int i = source_words + 1; i < count && status == CLI_OK; i++) {
-        if (!strcmp(words[i - 1], "!"))
-            writes = strstr(words[i], "io.write_") == words[i];
-        else if (writes)
-            status = cli_spare_inputs(cli_file_in(words[i]), words, source_words);
-    }
-    return status;
+bool is_named_json(const char *path) {
+    const char *dot = strrchr(path, '.');
+    return dot && !strcasecmp(dot, ".json");
 }
 
 int read_graph(vp_runtime *runtime, const char *const *words, int count, vp_graph **graph) {
-    if (count == 1 && names_a_file(words[0]))
+    if (count == 1 && (strchr(words[0], '/') || is_named_json(words[0])))
         return load_file(runtime, words[0], graph);
     vp_error err;
     if (parse_chain(runtime, words, count, graph, &err) == VP_OK)
-        return spare_sources(words, count);
+        return CLI_OK;
     const vp_operator *first;
     if (!access(words[0], F_OK) && vp_operator_find(runtime, words[0], &first, NULL) != VP_OK)
         return cli_fail(CLI_USAGE,

@@ -73,21 +73,10 @@ static int open_outputs(job *j) {
     add_output(j, j->csv, score_write_csv);
     add_json_outputs(j);
     add_output(j, j->plot, score_write_plot);
-
-    const char *inputs[1 + MAX_RENDITIONS + CLI_MAX_REPEATS];
-    int count = 0;
-    for (int i = 0; i < j->request.path_count && i <= MAX_RENDITIONS; i++)
-        inputs[count++] = j->request.paths[i];
-    for (int i = 0; i < j->models.count; i++)
-        inputs[count++] = j->models.at[i];
     for (output *o = j->outputs; o < j->outputs + j->count; o++) {
-        int status = cli_file_open(&o->file, o->path, inputs, count);
+        int status = cli_file_open(&o->file, o->path, NULL, 0);
         if (status != CLI_OK)
             return status;
-        for (const output *earlier = j->outputs; earlier < o; earlier++)
-            if (strcmp(earlier->path, o->path) == 0 ||
-                (!o->file.out.direct && strcmp(earlier->file.out.path, o->file.out.path) == 0))
-                return cli_fail(CLI_USAGE, "two outputs are both '%s'; name them apart", o->path);
     }
     return CLI_OK;
 }

@@ -36,8 +36,8 @@ void cli_catch_signals(void) {
 
 int cli_interrupted(void) { return caught; }
 
-static int32_t interrupted(void *user) {
-    (void)user;
+int32_t cli_was_interrupted(void *unused) {
+    (void)unused;
     return caught;
 }
 
@@ -47,7 +47,7 @@ vp_pipeline_config cli_pipeline_config(const cli_settings *settings) {
                                 .device = settings->device,
                                 .threads = settings->threads,
                                 .batch_size = settings->batch_size,
-                                .interrupted = interrupted};
+                                .interrupted = cli_was_interrupted};
 }
 
 vp_status cli_runtime(const cli_settings *settings, vp_runtime **out, vp_error *err) {

@@ -1,5 +1,5 @@
 # The tiers, lowest first. Each sees its own headers and those of the tiers before it, and no others.
-set(tiers base device order memory operator pipeline)
+set(tiers base file device order memory operator pipeline)
 
 add_library(vp SHARED)
 set(visible "")
@@ -34,7 +34,11 @@ target_link_options(vp PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic-functions
 set_target_properties(vp PROPERTIES SOVERSION 1 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libvp.map)
 
 file(GLOB tests CONFIGURE_DEPENDS */*_test.cc)
+list(FILTER tests EXCLUDE REGEX /file/file_test.cc$)
 vp_test(runtime_test SOURCES testing/bed.cc ${tests} LIBRARIES vp vp_dlpack PkgConfig::JANSSON)
+vp_test(file_test SOURCES file/file_test.cc LIBRARIES vp_tier_base vp_tier_file)
 if(VP_TESTS)
     target_include_directories(runtime_test PRIVATE testing)
+    target_include_directories(file_test PRIVATE testing)
+    target_link_options(file_test PRIVATE -Wl,--wrap=open)
 endif()

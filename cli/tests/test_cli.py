@@ -78,6 +78,19 @@ def run(cli, line, **options):
         ("video.read text.mp4 on_error=skip ! io.write_raw path=text.mp4", 2, ["both an input"]),
         ("video.read list=list.txt ! io.write_table list.txt", 2, ["both an input"]),
         ("--save list.txt video.read list=list.txt", 2, ["both an input"]),
+        ("video.read . start=99 on_error=skip ! io.write_raw a.y4m", 2, ["both an input"]),
+        ("video.read . shard=1 shards=3 ! io.write_raw a.y4m", 2, ["both an input"]),
+        (
+            "video.read list=list.txt start=99 ! io.write_raw {name} ! io.write_raw a.y4m",
+            2,
+            ["both"],
+        ),
+        ("video.probe list=list.txt ! video.decode ! io.write_raw {name}.y4m", 2, ["both"]),
+        ("--dry-run --save a.y4m video.read .", 2, ["--save", "not JSON"]),
+        ("video.read --trace a.y4m text.mp4", 2, ["--trace", "not JSON"]),
+        ("--save empty.mp4 video.read . on_error=skip", 2, ["both an input"]),
+        ("--trace empty.mp4 video.read . on_error=skip", 2, ["both an input"]),
+        ("--save x --trace ./x video.read a.y4m", 2, ["two writers"]),
         ("video.read a.y4m ! io.write_raw ./out.npy", 2, ["two writers"]),
         ("video.read a.y4m ! io.write_raw x rows=2", 2, ["{part}"]),
     ],
@@ -209,6 +222,21 @@ def test_a_saved_pipeline_gives_the_same_result(cli):
         Path("job.json").write_text(saved, encoding=encoding, newline="\r\n")
         run(cli, "job.json")
         assert Path("out.npy").read_bytes() == expected
+
+
+def test_a_saved_pipeline_never_replaces_its_input(cli):
+    run(cli, "--dry-run --save job.json video.read list=list.txt ! io.write_table list.txt")
+    before = snapshot()
+    assert "'list.txt' is both an input and an output" in run(cli, "job.json", status=2).stderr
+    assert snapshot() == before
+
+
+def test_redirections_never_change_an_input(build_dir):
+    before = snapshot()
+    for line in ("video.read - ! io.write_raw a.y4m <", "video.read a.y4m ! io.write_raw - >>"):
+        command = f"{shlex.quote(str(build_dir))}/bin/vp run {line} a.y4m"
+        assert "both an input" in subprocess.getoutput(command)
+    assert snapshot() == before
 
 
 def test_a_saved_pipeline_that_cannot_run(cli):

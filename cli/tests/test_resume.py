@@ -146,6 +146,11 @@ def test_a_run_that_finished_nothing_can_be_corrected(cli):
     assert results()
 
 
+def test_no_writer_replaces_the_progress_file(cli):
+    cli(*job(), "!", "io.write_table", "./progress", status=2)
+    assert Path("progress").read_text() == ""
+
+
 def test_two_runs_cannot_share_a_progress_file(cli):
     with open("progress", "w") as held:
         fcntl.flock(held, fcntl.LOCK_EX)

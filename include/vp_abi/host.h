@@ -5,6 +5,7 @@
 #ifndef VP_ABI_HOST_H
 #define VP_ABI_HOST_H
 
+#include "file.h"
 #include "inspect.h"
 
 #endif

@@ -46,7 +46,7 @@ VP_EXPORT vp_status vp_pipeline_get_operator_stats(vp_pipeline *pipeline, int32_
 // that ui.perfetto.dev opens. It holds no attribute, property or data. [any-thread]
 VP_EXPORT vp_status vp_trace_start(const char *path, vp_error *err);
 
-// Waits for the device work that has been traced, and completes the file. [any-thread]
+// Waits for the device work that has been traced, and commits the file: see file.h. [any-thread]
 VP_EXPORT vp_status vp_trace_stop(vp_error *err);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "api.h"
 #include "extensions.h"
+#include "file.h"
 
 // Receives the runtime's table, which lives as long as the process, and returns the description.
 // It may be called more than once. [one-at-a-time]

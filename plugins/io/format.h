@@ -4,14 +4,11 @@
 
 #include "sink.h"
 
-#include <vp_abi/plugin.h>
-
 // A file being written, as its format sees it.
 typedef struct document {
     sink *out;
-    const char *name; // for messages
-    int64_t rows;     // items in the file so far, earlier epochs included
-    void *state;      // the format's own; NULL in a new file
+    int64_t rows; // items in the file so far, earlier epochs included
+    void *state;  // the format's own; NULL in a new file
 } document;
 
 typedef struct format {
@@ -26,8 +23,5 @@ typedef struct format {
 extern const format npy_format;
 extern const format raw_format;
 extern const format table_format;
-
-// Turns the result of a sink's function into a status, with a message that names the file.
-vp_status written(vp_call *call, const document *file, int error);
 
 #endif

@@ -1,7 +1,6 @@
 // NumPy's .npy format, version 1.0: items of one shape, stacked along a new first axis.
 #include "format.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,11 +65,11 @@ static vp_status start(vp_call *call, document *file, const vp_view *array) {
                         vp->dtype_name(array->dtype));
     vp_view *first = malloc(sizeof *first);
     if (!first)
-        return written(call, file, ENOMEM);
+        return vp_no_memory(call);
     *first = *array;
     file->state = first;
     make_header(file->out, array, 0);
-    return written(call, file, sink_write(file->out, file->out->head, file->out->head_size));
+    return sink_write(call, file->out, file->out->head, file->out->head_size);
 }
 
 static const char *type_name(const vp_view *array) {
@@ -89,7 +88,7 @@ static vp_status add(vp_call *call, document *file, const vp_view *item) {
                         "'%s' holds %s of shape (%s), so item %" PRId64
                         ", %s of shape (%s), does not fit; make them alike with image.resize "
                         "size=H,W and image.convert, or write a file per input with {name}.npy",
-                        file->name, type_name(first), shape_text(before, first), file->rows,
+                        file->out->name, type_name(first), shape_text(before, first), file->rows,
                         type_name(&array), shape_text(now, &array));
     }
     return raw_format.add(call, file, item);

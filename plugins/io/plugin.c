@@ -20,7 +20,7 @@ static const vp_attr *const attrs[] = {
 
 VP_PLUGIN(.name = "io", .version = VP_VERSION,
           .help = "Writes items to files, which get their names only when complete.",
-          .needs = (const char *const[]){VP_EXT_RESUME, NULL},
+          .needs = (const char *const[]){VP_EXT_FILES, VP_EXT_RESUME, NULL},
           .operators = VP_OPERATORS(
               WRITER("write_npy", npy_format, 0, "Stacks items of one shape into a NumPy file"),
               WRITER("write_raw", raw_format, 0,

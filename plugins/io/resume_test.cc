@@ -1,5 +1,5 @@
 // Resuming from a C host, with a source of the host's own.
-#include "folder_test.h"
+#include "folder.h"
 
 #include <gmock/gmock.h>
 #include <vp_abi/extensions.h>
@@ -57,7 +57,7 @@ const vp_plugin *letters_entry(const vp_api *table) {
     return &plugin;
 }
 
-class Resume : public FolderTest {
+class Resume : public testing::Test, public Folder {
 protected:
     Resume() {
         fails_at = -1;

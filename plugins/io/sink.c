@@ -8,130 +8,147 @@
 // Items at least this large are written from where they lie.
 enum { UNBUFFERED_BYTES = 64 << 10 };
 
-void sink_init(sink *out, bool (*cancelled)(void *user), void *user) {
-    out->stage = (outfile){.fd = -1, .cancelled = cancelled, .user = user};
-    out->published = out->stage;
-    out->pipe = out->stage;
+static vp_status system_error(vp_call *call, const sink *out) {
+    return vp->fail(call, VP_ERR_IO, "cannot write '%s': %s", out->name, strerror(errno));
 }
 
-// Moves a file's descriptor and names, leaving `from` closed.
-static void move(outfile *to, outfile *from) {
-    *to = *from;
-    from->fd = -1;
-    from->hidden[0] = '\0';
+static void close_file(const sink *out, vp_file **file) {
+    out->files->close(*file);
+    *file = NULL;
 }
 
-static bool is_untouched(const outfile *file) {
+// -1 for a pipe or a device, which gives nothing back.
+static int64_t size_of(const sink *out, const vp_file *file) {
+    struct stat info;
+    bool is_regular = !fstat(out->files->descriptor(file), &info) && S_ISREG(info.st_mode);
+    return is_regular ? info.st_size : -1;
+}
+
+static void forget_unless_untouched(sink *out) {
     struct stat ours;
     struct stat named;
-    return !fstat(file->fd, &ours) && !stat(file->path, &named) && ours.st_dev == named.st_dev &&
-           ours.st_ino == named.st_ino && ours.st_size == file->size;
+    if (out->published && (fstat(out->files->descriptor(out->published), &ours) ||
+                           stat(out->path, &named) || ours.st_dev != named.st_dev ||
+                           ours.st_ino != named.st_ino || ours.st_size != out->published_bytes))
+        close_file(out, &out->published);
 }
 
-// Such a device can serve any number of writers, and has no start that could be revised.
-static bool is_like_dev_null(const outfile *file) {
-    struct stat info;
-    return !fstat(file->fd, &info) && S_ISCHR(info.st_mode) && lseek(file->fd, 0, SEEK_CUR) >= 0;
-}
-
-int sink_open(sink *out, const char *path, bool revises) {
-    if (sink_appends(out) && !is_untouched(&out->published))
-        outfile_close(&out->published);
+vp_status sink_open(vp_call *call, sink *out, const char *path, bool revises) {
+    forget_unless_untouched(out);
+    memcpy(out->path, path, strlen(path) + 1);
     out->buffered = 0;
     out->head_size = 0;
-    int error = outfile_open(&out->stage, path);
-    if (error || is_like_dev_null(&out->stage))
-        return error;
-    error = claim_take(&out->claim, out->stage.path);
-    if (!error && out->stage.direct && revises) {
-        move(&out->pipe, &out->stage);
-        error = outfile_open_scratch(&out->stage);
-    }
-    return error;
+    return out->files->create(call, path, revises ? VP_FILE_SEEKS : 0, &out->stage);
 }
 
-static int drain(sink *out) {
+static vp_status drain(vp_call *call, sink *out) {
     size_t bytes = out->buffered;
     out->buffered = 0;
-    return outfile_write(&out->stage, out->buffer, bytes);
+    return out->files->write(call, out->stage, out->buffer, (int64_t)bytes);
 }
 
-int sink_write(sink *out, const void *data, size_t bytes) {
-    if (bytes >= UNBUFFERED_BYTES || bytes > SINK_BUFFER_BYTES - out->buffered) {
-        int error = drain(out);
-        if (error)
-            return error;
-    }
+vp_status sink_write(vp_call *call, sink *out, const void *data, size_t bytes) {
+    if (bytes >= UNBUFFERED_BYTES || bytes > SINK_BUFFER_BYTES - out->buffered)
+        VP_TRY(drain(call, out));
     if (bytes >= UNBUFFERED_BYTES)
-        return outfile_write(&out->stage, data, bytes);
+        return out->files->write(call, out->stage, data, (int64_t)bytes);
     if (bytes)
         memcpy(out->buffer + out->buffered, data, bytes);
     out->buffered += bytes;
-    return 0;
+    return VP_OK;
 }
 
-int sink_rewrite(sink *out, outfile old[2]) {
-    int error = drain(out);
-    move(&old[0], &out->published);
-    move(&old[1], &out->stage);
-    if (error)
-        return error;
-    if (out->pipe.fd >= 0)
-        return outfile_open_scratch(&out->stage);
-    error = outfile_open(&out->stage, old[1].path);
-    if (old[1].direct)
-        outfile_close(&old[1]); // a device gives nothing back
-    return error;
+// Gives `filter` a file's bytes from `at` up to `end`.
+static vp_status read_back(vp_call *call, const sink *out, const vp_file *file, int64_t at,
+                           int64_t end, sink_filter *filter, void *user) {
+    char block[1 << 16];
+    while (at < end) {
+        size_t wanted = end - at < (int64_t)sizeof block ? (size_t)(end - at) : sizeof block;
+        errno = EIO; // if the file has become shorter
+        ssize_t bytes = pread(out->files->descriptor(file), block, wanted, at);
+        if (bytes <= 0)
+            return system_error(call, out);
+        VP_TRY(filter(call, user, block, (size_t)bytes));
+        at += bytes;
+    }
+    return VP_OK;
 }
 
-static int write_head(const sink *out, const outfile *file) {
-    return out->head_size && pwrite(file->fd, out->head, out->head_size, 0) < 0 ? errno : 0;
+static vp_status to_stage(vp_call *call, void *user, const char *data, size_t bytes) {
+    const sink *out = user;
+    return out->files->write(call, out->stage, data, (int64_t)bytes);
 }
 
-int sink_seal(sink *out) {
-    int error = drain(out);
-    if (error || sink_appends(out))
-        return error;
-    error = write_head(out, &out->stage);
-    return error || out->pipe.fd >= 0 ? error : outfile_sync(&out->stage);
+static vp_status to_published(vp_call *call, void *user, const char *data, size_t bytes) {
+    const sink *out = user;
+    return out->files->write(call, out->published, data, (int64_t)bytes);
+}
+
+// The new content is written behind the old, and then moved to the start.
+vp_status sink_rewrite(vp_call *call, sink *out, sink_filter *filter, void *user) {
+    VP_TRY(drain(call, out));
+    int64_t old = size_of(out, out->stage);
+    if (old < 0)
+        return VP_OK;
+    if (out->published)
+        VP_TRY(read_back(call, out, out->published, 0, out->published_bytes, filter, user));
+    close_file(out, &out->published);
+    VP_TRY(read_back(call, out, out->stage, 0, old, filter, user));
+    VP_TRY(drain(call, out));
+
+    int descriptor = out->files->descriptor(out->stage);
+    int64_t end = size_of(out, out->stage);
+    if (lseek(descriptor, 0, SEEK_SET) < 0)
+        return system_error(call, out);
+    VP_TRY(read_back(call, out, out->stage, old, end, to_stage, out));
+    return ftruncate(descriptor, end - old) ? system_error(call, out) : VP_OK;
+}
+
+static vp_status write_head(vp_call *call, const sink *out, const vp_file *file) {
+    if (out->head_size && pwrite(out->files->descriptor(file), out->head, out->head_size, 0) < 0)
+        return system_error(call, out);
+    return VP_OK;
+}
+
+vp_status sink_seal(vp_call *call, sink *out) {
+    VP_TRY(drain(call, out));
+    return sink_appends(out) ? VP_OK : write_head(call, out, out->stage);
+}
+
+static vp_status sync_file(vp_call *call, const sink *out, const vp_file *file) {
+    bool has_failed = size_of(out, file) >= 0 && fdatasync(out->files->descriptor(file));
+    return has_failed ? system_error(call, out) : VP_OK;
+}
+
+vp_status sink_sync(vp_call *call, const sink *out) {
+    return sink_appends(out) ? VP_OK : sync_file(call, out, out->stage);
 }
 
 // The head changes last, so that it never counts data that is not there.
-static int append(sink *out) {
-    outfile *file = &out->published;
-    int64_t size = file->size;
-    int error = outfile_copy(file, &out->stage);
-    if (!error)
-        error = outfile_sync(file);
-    if (!error)
-        error = write_head(out, file);
-    if (error && ftruncate(file->fd, size))
-        return errno;
-    return error;
+static vp_status append(vp_call *call, sink *out) {
+    VP_TRY(read_back(call, out, out->stage, 0, size_of(out, out->stage), to_published, out));
+    VP_TRY(sync_file(call, out, out->published));
+    return write_head(call, out, out->published);
 }
 
-static void end_epoch(sink *out) {
-    outfile_close(&out->stage);
-    outfile_close(&out->pipe);
-    claim_drop(&out->claim);
-}
-
-int sink_commit(sink *out) {
-    int error;
-    if (out->pipe.fd >= 0) {
-        error = outfile_copy(&out->pipe, &out->stage);
-    } else if (sink_appends(out)) {
-        error = append(out);
+vp_status sink_commit(vp_call *call, sink *out) {
+    if (sink_appends(out)) {
+        vp_status status = append(call, out);
+        if (status != VP_OK)
+            (void)!ftruncate(out->files->descriptor(out->published), out->published_bytes);
+        VP_TRY(status);
+        close_file(out, &out->stage);
     } else {
-        error = outfile_publish(&out->stage);
-        if (!error && !out->stage.direct)
-            move(&out->published, &out->stage);
+        VP_TRY(out->files->commit(call, out->stage));
+        out->published = out->stage;
+        out->stage = NULL;
     }
-    end_epoch(out);
-    return error;
+    out->published_bytes = size_of(out, out->published);
+    forget_unless_untouched(out);
+    return VP_OK;
 }
 
 void sink_close(sink *out) {
-    end_epoch(out);
-    outfile_close(&out->published);
+    close_file(out, &out->stage);
+    close_file(out, &out->published);
 }

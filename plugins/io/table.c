@@ -3,11 +3,9 @@
 #include "csv.h"
 #include "format.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { MAX_COLUMNS = 4096 };
 
@@ -33,12 +31,12 @@ static void json_string(FILE *out, const char *text) {
 }
 
 // A list is one cell, holding a JSON array.
-static int put_list(FILE *line, const vp_value *value) {
+static vp_status put_list(vp_call *call, FILE *line, const vp_value *value) {
     char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     if (!out)
-        return ENOMEM;
+        return vp_no_memory(call);
     fputc('[', out);
     for (int64_t i = 0; i < value->count; i++) {
         if (i)
@@ -56,12 +54,12 @@ static int put_list(FILE *line, const vp_value *value) {
     if (!failed)
         csv_text(line, text);
     free(text);
-    return failed ? ENOMEM : 0;
+    return failed ? vp_no_memory(call) : VP_OK;
 }
 
-static int put_cell(FILE *line, const vp_value *value) {
+static vp_status put_cell(vp_call *call, FILE *line, const vp_value *value) {
     if (value->type & VP_LIST)
-        return put_list(line, value);
+        return put_list(call, line, value);
     if (value->type == VP_BOOL)
         fputs(value->i ? "true" : "false", line);
     else if (value->type == VP_INT)
@@ -70,39 +68,38 @@ static int put_cell(FILE *line, const vp_value *value) {
         csv_number(line, value->f);
     else if (value->type == VP_STRING)
         csv_text(line, value->s);
-    return 0;
+    return VP_OK;
 }
 
-static int end_line(table *csv, sink *out) {
+static vp_status end_line(vp_call *call, table *csv, sink *out) {
     // Readers pass over an empty line, which would shift every later row.
     fputs(ftell(csv->line) ? "\n" : "\"\"\n", csv->line);
     if (fflush(csv->line) || ferror(csv->line))
-        return ENOMEM;
-    int error = sink_write(out, csv->line_text, csv->line_size);
+        return vp_no_memory(call);
+    vp_status status = sink_write(call, out, csv->line_text, csv->line_size);
     rewind(csv->line);
-    return error;
+    return status;
 }
 
-static int write_header(table *csv, sink *out) {
+static vp_status write_header(vp_call *call, table *csv, sink *out) {
     for (int i = 0; i < csv->columns; i++) {
         if (i)
             fputc(',', csv->line);
         csv_text(csv->line, csv->names[i]);
     }
     csv->columns_in_header = csv->columns;
-    return end_line(csv, out);
+    return end_line(call, csv, out);
 }
 
-static int write_row(table *csv, sink *out) {
-    int error = 0;
-    for (int i = 0; i < csv->columns && !error; i++) {
+static vp_status write_row(vp_call *call, table *csv, sink *out) {
+    for (int i = 0; i < csv->columns; i++) {
         if (i)
             fputc(',', csv->line);
         if (csv->cells[i])
-            error = put_cell(csv->line, csv->cells[i]);
+            VP_TRY(put_cell(call, csv->line, csv->cells[i]));
         csv->cells[i] = NULL;
     }
-    return error ? error : end_line(csv, out);
+    return end_line(call, csv, out);
 }
 
 // Items tend to list their properties in one order, so the search starts at a guess.
@@ -122,12 +119,12 @@ static vp_status fill_cells(vp_call *call, const document *file, const vp_item *
     for (int32_t i = 0; (value = vp->prop_at(item, i)); i++) {
         column = find_column(csv, value->name, column + 1);
         if (column == MAX_COLUMNS)
-            return vp->fail(call, VP_ERR_INPUT, "'%s' would have more than %d columns", file->name,
-                            MAX_COLUMNS);
+            return vp->fail(call, VP_ERR_INPUT, "'%s' would have more than %d columns",
+                            file->out->name, MAX_COLUMNS);
         if (column == csv->columns) {
             csv->names[column] = strdup(value->name);
             if (!csv->names[column])
-                return written(call, file, ENOMEM);
+                return vp_no_memory(call);
             csv->columns++;
         }
         csv->cells[column] = value;
@@ -140,71 +137,53 @@ static vp_status add(vp_call *call, document *file, const vp_view *item) {
     if (!csv) {
         csv = file->state = calloc(1, sizeof *csv);
         if (!csv || !(csv->line = open_memstream(&csv->line_text, &csv->line_size)))
-            return written(call, file, ENOMEM);
+            return vp_no_memory(call);
     }
     VP_TRY(fill_cells(call, file, item->item));
     if (!file->rows)
-        VP_TRY(written(call, file, write_header(csv, file->out)));
-    return written(call, file, write_row(csv, file->out));
+        VP_TRY(write_header(call, csv, file->out));
+    return write_row(call, csv, file->out);
 }
 
 // Where a copy of the old lines stands.
 typedef struct widening {
+    table *csv;
     sink *out;
-    int columns;
     int commas; // in this line so far
     bool quoted;
     bool past_header;
 } widening;
 
-static int widen_byte(widening *at, char byte) {
-    at->quoted ^= byte == '"';
-    at->commas += byte == ',' && !at->quoted;
-    bool ends_line = byte == '\n' && !at->quoted;
-    int error = 0;
-    if (at->past_header) {
-        for (; ends_line && at->commas < at->columns - 1 && !error; at->commas++)
-            error = sink_write(at->out, ",", 1);
-        if (!error)
-            error = sink_write(at->out, &byte, 1);
-    }
-    if (ends_line) {
-        at->commas = 0;
+static vp_status end_widened_line(vp_call *call, widening *at) {
+    int missing = at->csv->columns - 1 - at->commas;
+    at->commas = 0;
+    if (!at->past_header) {
         at->past_header = true;
+        return write_header(call, at->csv, at->out);
     }
-    return error;
+    for (; missing > 0; missing--)
+        VP_TRY(sink_write(call, at->out, ",", 1));
+    return sink_write(call, at->out, "\n", 1);
 }
 
-static int widen_file(widening *at, const outfile *old) {
-    char block[1 << 14];
-    int64_t offset = 0;
-    ssize_t bytes = 0;
-    while (old->fd >= 0 && (bytes = pread(old->fd, block, sizeof block, offset)) > 0) {
-        for (ssize_t i = 0; i < bytes; i++) {
-            int error = widen_byte(at, block[i]);
-            if (error)
-                return error;
-        }
-        offset += bytes;
+static vp_status widen(vp_call *call, void *user, const char *data, size_t bytes) {
+    widening *at = user;
+    for (const char *byte = data; byte < data + bytes; byte++) {
+        at->quoted ^= *byte == '"';
+        at->commas += *byte == ',' && !at->quoted;
+        if (*byte == '\n' && !at->quoted)
+            VP_TRY(end_widened_line(call, at));
+        else if (at->past_header)
+            VP_TRY(sink_write(call, at->out, byte, 1));
     }
-    return bytes < 0 ? errno : 0;
+    return VP_OK;
 }
 
 static vp_status seal(vp_call *call, document *file) {
     table *csv = file->state;
     if (!csv || csv->columns == csv->columns_in_header)
         return VP_OK;
-    outfile old[2];
-    widening at = {.out = file->out, .columns = csv->columns};
-    int error = sink_rewrite(file->out, old);
-    if (!error)
-        error = write_header(csv, file->out);
-    for (int i = 0; i < 2; i++) {
-        if (!error)
-            error = widen_file(&at, &old[i]);
-        outfile_close(&old[i]);
-    }
-    return written(call, file, error);
+    return sink_rewrite(call, file->out, widen, &(widening){.csv = csv, .out = file->out});
 }
 
 static void forget(void *state) {

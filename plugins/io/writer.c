@@ -28,7 +28,6 @@ typedef struct writer {
     char *folder;      // the working directory at the start, which a host may leave later
     bool per_input;    // a file for each input
     int64_t part_rows; // a file for every so many items, or 0
-    claim pattern_claim;
     bool has_committed;
 
     position next;  // of the next item
@@ -42,33 +41,16 @@ typedef struct writer {
     sink out;
 } writer;
 
-vp_status written(vp_call *call, const document *file, int error) {
-    switch (error) {
-    case 0:
-        return VP_OK;
-    case ECANCELED:
-        return vp->fail(call, VP_ERR_CANCELLED, "cancelled while waiting for '%s'", file->name);
-    case EALREADY:
-        return vp->fail(
-            call, VP_ERR_USAGE,
-            "two writers have the path '%s'; give each its own, or close the earlier pipeline",
-            file->name);
-    case ENOENT:
-        return vp->fail(call, VP_ERR_IO, "cannot write '%s': its folder does not exist; create it",
-                        file->name);
-    default:
-        return vp->fail(call, error == ENOMEM ? VP_ERR_MEMORY : VP_ERR_IO, "cannot write '%s': %s",
-                        file->name, strerror(error));
-    }
-}
-
 static bool is_split(const writer *w) { return w->per_input || w->part_rows; }
 
-static int locate(const writer *w, const char *name, char path[static PATH_MAX]) {
-    bool relative = name[0] != '/' && strcmp(name, "-") != 0;
+static vp_status locate(vp_call *call, const writer *w, const char *name,
+                        char path[static PATH_MAX]) {
+    bool relative = w->folder && name[0] != '/' && strcmp(name, "-") != 0;
     int length =
         snprintf(path, PATH_MAX, "%s%s%s", relative ? w->folder : "", relative ? "/" : "", name);
-    return length < PATH_MAX ? 0 : ENAMETOOLONG;
+    return length < PATH_MAX
+               ? VP_OK
+               : vp->fail(call, VP_ERR_IO, "cannot write '%s': %s", name, strerror(ENAMETOOLONG));
 }
 
 // Returns 0, ENOMEM or EEXIST.
@@ -94,28 +76,18 @@ static void close_file(writer *w) {
     forget_content(w);
 }
 
-static vp_status refuse_to_replace_input(vp_call *call, const writer *w) {
-    struct stat output;
-    struct stat input;
-    if (w->input && !stat(w->out.stage.path, &output) && S_ISREG(output.st_mode) &&
-        !stat(w->input, &input) && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-        return vp->fail(call, VP_ERR_USAGE,
-                        "'%s' is both an input and an output; choose another name", w->name);
-    return VP_OK;
-}
-
 static vp_status open_file(vp_call *call, writer *w) {
     if (w->per_input && !w->input)
         return vp->fail(call, VP_ERR_USAGE, "'%s' needs items that have the property 'path'",
                         w->pattern);
     char *name = pattern_expand(w->pattern, w->input, w->part);
     if (!name)
-        return written(call, &w->file, ENOMEM);
+        return vp_no_memory(call);
     free(w->name);
-    w->file.name = w->name = name;
+    w->out.name = w->name = name;
 
     char path[PATH_MAX];
-    VP_TRY(written(call, &w->file, locate(w, name, path)));
+    VP_TRY(locate(call, w, name, path));
     if (is_split(w)) {
         int error = use_name(w, name);
         if (error == EEXIST)
@@ -123,19 +95,20 @@ static vp_status open_file(vp_call *call, writer *w) {
                             "two inputs would be written to '%s'; list each file once, and use "
                             "{path} where files of one name lie in several folders",
                             name);
-        VP_TRY(written(call, &w->file, error));
+        if (error)
+            return vp_no_memory(call);
         pattern_make_folders(path);
     }
-    VP_TRY(written(call, &w->file, sink_open(&w->out, path, w->format->revises)));
+    VP_TRY(sink_open(call, &w->out, path, w->format->revises));
     if (!sink_appends(&w->out))
         forget_content(w);
-    return refuse_to_replace_input(call, w);
+    return VP_OK;
 }
 
 static vp_status seal_file(vp_call *call, writer *w) {
     if (w->format->seal)
         VP_TRY(w->format->seal(call, &w->file));
-    return written(call, &w->file, sink_seal(&w->out));
+    return sink_seal(call, &w->out);
 }
 
 // A note is "ROW PART NAME": where to go on, and the file that was finished, if one was.
@@ -146,13 +119,13 @@ static vp_status save_progress(vp_call *call, const writer *w, const char *finis
 }
 
 static vp_status commit_file(vp_call *call, writer *w) {
-    bool is_direct = w->out.stage.direct || w->out.pipe.fd >= 0;
-    VP_TRY(written(call, &w->file, sink_commit(&w->out)));
+    VP_TRY(sink_commit(call, &w->out));
+    bool is_on_disk = sink_appends(&w->out);
     // An empty file has no header that later rows could follow.
     if (is_split(w) || !w->file.rows)
         close_file(w);
     w->part++;
-    return is_direct ? VP_OK : save_progress(call, w, w->name);
+    return is_on_disk ? save_progress(call, w, w->name) : VP_OK;
 }
 
 static vp_status finish_piece(vp_call *call, writer *w) {
@@ -167,11 +140,17 @@ static vp_status remove_old_parts(vp_call *call, const writer *w) {
     for (int64_t part = w->part; w->part_rows && (w->input || !w->per_input); part++) {
         char path[PATH_MAX];
         char *name = pattern_expand(w->pattern, w->input, part);
-        int error = name ? locate(w, name, path) : ENOMEM;
+        vp_status status = name ? locate(call, w, name, path) : vp_no_memory(call);
         free(name);
-        VP_TRY(written(call, &w->file, error));
-        if (unlink(path))
+        VP_TRY(status);
+        struct stat info;
+        if (stat(path, &info) || !S_ISREG(info.st_mode))
             break;
+        // What this operator may not replace, such as an input, it may not remove either.
+        vp_file *permit;
+        VP_TRY(w->out.files->create(call, path, 0, &permit));
+        unlink(path);
+        w->out.files->close(permit);
         vp->log(w->op, VP_LOG_NOTE, "removed the surplus parts of an earlier '%s'", w->pattern);
     }
     return VP_OK;
@@ -195,14 +174,16 @@ static vp_status end_input(vp_call *call, writer *w) {
 }
 
 static vp_status follow_input(vp_call *call, writer *w, const vp_item *item) {
-    const vp_value *path = vp->prop(item, "path");
-    const char *input = path && path->type == VP_STRING ? path->s : NULL;
+    const char *input = vp_string_or(vp->prop(item, "path"), NULL);
     if (input && w->input && !strcmp(input, w->input))
         return VP_OK;
     VP_TRY(end_input(call, w));
-    if (input && !(w->input = strdup(input)))
-        return written(call, &w->file, ENOMEM);
-    return sink_is_open(&w->out) ? refuse_to_replace_input(call, w) : VP_OK;
+    if (!input)
+        return VP_OK;
+    if (!(w->input = strdup(input)))
+        return vp_no_memory(call);
+    // A host may have read that file itself, and fed what it holds.
+    return w->out.files->reads(call, input);
 }
 
 static vp_status write_item(vp_call *call, writer *w, const vp_view *item) {
@@ -232,21 +213,20 @@ static vp_status load_progress(vp_call *call, writer *w) {
         w->part = w->per_input ? 0 : part;
         const char *name = *rest ? rest + 1 : rest;
         char path[PATH_MAX];
-        if (locate(w, name, path) || access(path, F_OK))
+        VP_TRY(locate(call, w, name, path));
+        if (access(path, F_OK))
             return vp->fail(call, VP_ERR_USAGE,
                             "cannot resume, as the finished file '%s' is gone; put it back, or "
                             "delete the progress file to start again",
                             name);
         if (use_name(w, name) == ENOMEM)
-            return written(call, &w->file, ENOMEM);
+            return vp_no_memory(call);
     }
     if (count)
         vp->log(w->op, VP_LOG_NOTE, "an earlier run finished %" PRId64 " of the files '%s'", count,
                 w->pattern);
     return VP_OK;
 }
-
-static bool is_cancelled(void *op) { return vp->cancelled(op); }
 
 static vp_status set_up(vp_call *call, const vp_args *args, writer *w) {
     const vp_value *rows = args->attrs[ATTR_ROWS];
@@ -257,15 +237,11 @@ static vp_status set_up(vp_call *call, const vp_args *args, writer *w) {
     else if (rows->type != VP_UNSET)
         return vp->fail(call, VP_ERR_USAGE, "rows needs {part} in the path, as in out/{part}.npy");
     w->per_input = pattern_names_input(w->pattern);
-    w->folder = getcwd(NULL, 0);
-    if (!w->folder)
-        return written(call, &w->file, errno);
+    if (w->pattern[0] != '/' && !(w->folder = getcwd(NULL, 0)))
+        return vp->fail(call, VP_ERR_IO, "cannot find the working directory: %s", strerror(errno));
     VP_TRY(load_progress(call, w));
-    if (is_split(w)) {
-        char path[PATH_MAX];
-        VP_TRY(written(call, &w->file, locate(w, w->pattern, path)));
-        return written(call, &w->file, claim_take(&w->pattern_claim, path));
-    }
+    if (is_split(w))
+        return VP_OK;
     if (w->part)
         return VP_OK; // an earlier run finished the one file
     if (w->resume->active(w->op))
@@ -281,7 +257,6 @@ static vp_status set_up(vp_call *call, const vp_args *args, writer *w) {
 
 static void free_writer(writer *w) {
     close_file(w);
-    claim_drop(&w->pattern_claim);
     tdestroy(w->used_names, free);
     free(w->folder);
     free(w->input);
@@ -292,13 +267,13 @@ static void free_writer(writer *w) {
 vp_status writer_create(vp_call *call, const vp_args *args, void **state) {
     writer *w = calloc(1, sizeof *w);
     if (!w)
-        return vp->fail(call, VP_ERR_MEMORY, "out of memory");
+        return vp_no_memory(call);
     w->format = args->state;
     w->resume = vp->extension(VP_EXT_RESUME);
     w->op = args->op;
     w->pattern = args->attrs[ATTR_PATH]->s;
-    w->file = (document){.out = &w->out, .name = w->pattern};
-    sink_init(&w->out, is_cancelled, args->op);
+    w->file.out = &w->out;
+    w->out.files = vp->extension(VP_EXT_FILES);
     vp_status status = set_up(call, args, w);
     if (status == VP_OK)
         *state = w;
@@ -344,7 +319,10 @@ vp_status writer_flush(vp_call *call, const vp_args *args) {
 static vp_status end_epoch(vp_call *call, writer *w) {
     if (!sink_is_open(&w->out) && !is_split(w) && !w->part)
         VP_TRY(open_file(call, w));
-    return sink_is_open(&w->out) ? seal_file(call, w) : VP_OK;
+    if (!sink_is_open(&w->out))
+        return VP_OK;
+    VP_TRY(seal_file(call, w));
+    return sink_sync(call, &w->out);
 }
 
 vp_status writer_flush_epoch(vp_call *call, const vp_args *args) {
@@ -356,7 +334,6 @@ vp_status writer_flush_epoch(vp_call *call, const vp_args *args) {
 
 vp_status writer_commit(vp_call *call, const vp_args *args) {
     writer *w = args->state;
-    claim_drop(&w->pattern_claim);
     w->has_committed = true;
     if (sink_is_open(&w->out)) {
         if (!w->file.rows)

@@ -1,5 +1,5 @@
 // The writers, fed through the host API.
-#include "folder_test.h"
+#include "folder.h"
 
 #include <gmock/gmock.h>
 #include <vp_abi/host.h>
@@ -14,7 +14,7 @@ namespace {
 using testing::EndsWith;
 using testing::HasSubstr;
 
-class Writer : public FolderTest {
+class Writer : public testing::Test, public Folder {
 protected:
     Writer() { EXPECT_EQ(vp_runtime_create(nullptr, &runtime, &err), VP_OK); }
     ~Writer() override {
@@ -161,8 +161,10 @@ TEST_F(Writer, TwoWritersCannotShareAPath) {
     EXPECT_EQ(start({"io.write_raw", at("a"), "!", "io.write_table", at("./link")}), VP_ERR_USAGE);
     EXPECT_THAT(err.message, HasSubstr("two writers"));
     stop();
-    EXPECT_EQ(start({"io.write_raw", at("{name}"), "!", "io.write_npy", at("{name}")}),
-              VP_ERR_USAGE);
+    ASSERT_EQ(start({"io.write_raw", at("{name}"), "!", "io.write_npy", at("./{name}")}), VP_OK);
+    feed("a", {vp_string("path", "x.mp4")});
+    EXPECT_EQ(end_epoch(), VP_ERR_USAGE);
+    EXPECT_THAT(err.message, HasSubstr("two writers"));
     stop();
     ASSERT_EQ(start({"io.write_table", "/dev/null", "!", "io.write_npy", "/dev/null"}), VP_OK);
     feed("a");
@@ -193,6 +195,18 @@ TEST_F(Writer, PartsAreBoundedAndReplaceAnEarlierSeries) {
     ASSERT_EQ(end_epoch(), VP_END);
     EXPECT_EQ(files(), (Names{"00000", "00001", "00002"}));
     EXPECT_EQ(read("00000") + "|" + read("00001") + "|" + read("00002"), "ab|cd|e");
+}
+
+TEST_F(Writer, AFedFileIsNeitherReplacedNorRemovedAsASurplusPart) {
+    put("00001", "video");
+    for (const char *output : {"00001", "{part}"}) {
+        ASSERT_EQ(start({"io.write_raw", at(output)}), VP_OK);
+        feed("a", {vp_string("path", at("00001").c_str())});
+        EXPECT_EQ(end_epoch(), VP_ERR_USAGE);
+        EXPECT_THAT(err.message, HasSubstr("both an input and an output"));
+        stop();
+        EXPECT_EQ(read("00001"), "video");
+    }
 }
 
 TEST_F(Writer, AnInputsNameStaysInsideTheFolder) {

@@ -4,6 +4,7 @@
 
 #include "method/task.h"
 
+#include <limits.h>
 #include <vp_abi/base.h>
 
 #define MAX_MODELS 8
@@ -38,7 +39,8 @@ typedef struct score_transform {
 } score_transform;
 
 typedef struct model {
-    int32_t count; // of features
+    char path[PATH_MAX]; // where it was found
+    int32_t count;       // of features
     feature features[MAX_FEATURES];
     double slopes[1 + MAX_FEATURES]; // the score's, then each feature's
     double intercepts[1 + MAX_FEATURES];

@@ -25,6 +25,7 @@
 
 VP_PLUGIN(.name = "quality", .version = VP_VERSION,
           .help = "Full-reference video quality, with libvmaf's values",
+          .needs = (const char *const[]){VP_EXT_FILES, NULL},
           .operators = VP_OPERATORS(
               VP_OPERATOR(SCORER, .name = "psnr",
                           .help = "Peak signal-to-noise ratio, as psnr_y, psnr_cb and psnr_cr",

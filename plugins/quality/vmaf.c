@@ -124,6 +124,8 @@ static vp_status add_model(vp_call *call, vmaf *v, const char *path, bool transf
     if (model_load(path, transform, m, &err) != VP_OK)
         return vp->fail(call, err.code, "%s", err.message);
     v->model_count++;
+    const vp_ext_files *files = vp->extension(VP_EXT_FILES);
+    VP_TRY(files->reads(call, m->path));
     for (int32_t i = 0; i < m->count; i++)
         if (!add_limit(v, m->features[i]))
             return vp->fail(call, VP_ERR_USAGE,

@@ -138,8 +138,15 @@ static vp_status read_rule(given g, options *o, vp_error *err) {
     return VP_OK;
 }
 
-static vp_status read_paths(given g, options *o, vp_error *err) {
-    VP_TRY(paths_gather(&o->paths, find(g, "path"), find(g, "list"), err));
+// Those of other shards too, since no writer may replace them either.
+static vp_status declare_inputs(vp_call *call, const vp_value *list, const paths *all) {
+    const vp_ext_files *files = vp->extension(VP_EXT_FILES);
+    for (int64_t i = 0; i < all->count; i++)
+        VP_TRY(files->reads(call, all->names[i]));
+    return list ? files->reads(call, list->s) : VP_OK;
+}
+
+static vp_status keep_own_paths(options *o, vp_error *err) {
     paths_keep_shard(&o->paths, o->shard, o->shards);
     // A mistyped name should not wait for hours of decoding to be noticed.
     for (int64_t i = 0; i < o->paths.count && !o->skip; i++) {
@@ -161,16 +168,23 @@ static vp_status read_all(given g, options *o, vp_error *err) {
         return set_error(err, VP_ERR_USAGE, "shard=%" PRId64 " must be less than shards=%" PRId64,
                          o->shard, o->shards);
     VP_TRY(read_rule(g, o, err));
-    return g.schema == DECODE_ATTRS ? VP_OK : read_paths(g, o, err);
+    return g.schema == DECODE_ATTRS
+               ? VP_OK
+               : paths_gather(&o->paths, find(g, "path"), find(g, "list"), err);
 }
 
 vp_status options_read(vp_call *call, const vp_args *args, const vp_attr *const *schema,
                        options *out) {
     vp_error err;
-    if (read_all((given){schema, args->attrs}, out, &err) != VP_OK)
+    given g = {schema, args->attrs};
+    if (read_all(g, out, &err) != VP_OK)
         return vp->fail(call, err.code, "%s", err.message);
-    return schema == DECODE_ATTRS ? VP_OK
-                                  : resume_files(call, args->op, &out->paths, &out->finished);
+    if (schema == DECODE_ATTRS)
+        return VP_OK;
+    VP_TRY(declare_inputs(call, find(g, "list"), &out->paths));
+    if (keep_own_paths(out, &err) != VP_OK)
+        return vp->fail(call, err.code, "%s", err.message);
+    return resume_files(call, args->op, &out->paths, &out->finished);
 }
 
 void options_free(options *o) {

@@ -195,7 +195,13 @@ static vp_status add_row(vp_call *call, const vp_args *args, int32_t row) {
         vp->reject(call, row, "a path cannot hold a NUL character");
         return VP_OK;
     }
-    return add_file(call, args, row, strndup(text, in->shape[0]), NULL);
+    char *path = strndup(text, in->shape[0]);
+    const vp_ext_files *files = vp->extension(VP_EXT_FILES);
+    vp_status status = path ? files->reads(call, path) : VP_OK;
+    if (status == VP_OK)
+        return add_file(call, args, row, path, NULL);
+    free(path);
+    return status;
 }
 
 vp_status decode_run(vp_call *call, const vp_args *args) {

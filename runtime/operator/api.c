@@ -145,7 +145,9 @@ const void *api_extension(const char *name) {
     static const struct {
         const char *name;
         const void *table;
-    } extensions[] = {{VP_EXT_CUDA, &cuda}, {VP_EXT_RESUME, &journal_extension}};
+    } extensions[] = {{VP_EXT_CUDA, &cuda},
+                      {VP_EXT_FILES, &files_extension},
+                      {VP_EXT_RESUME, &journal_extension}};
     for (int32_t i = 0; name && i < LENGTH(extensions); i++)
         if (strcmp(extensions[i].name, name) == 0)
             return extensions[i].table;

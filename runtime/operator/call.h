@@ -8,6 +8,7 @@
 
 #include "fail.h"
 #include "journal.h"
+#include "output.h"
 #include "recording.h"
 #include "registry.h"
 #include "timing.h"
@@ -17,12 +18,13 @@ typedef struct op_setting {
     device *dev;      // where, if it supports CUDA
     const lane *lane; // a lane to share; NULL: one of its own
     int32_t batch_size, threads;
-    bool may_drop;      // rejected rows are dropped, and the run goes on
-    const char *writer; // or would be, had this earlier operator not written them already
-    waiter *waiter;     // for its scopes
-    bool is_measured;   // its figures are kept
-    bool is_dry;        // it is only planned, and its plugin never called
-    journal_page *page; // NULL without a progress file
+    bool may_drop;        // rejected rows are dropped, and the run goes on
+    const char *writer;   // or would be, had this earlier operator not written them already
+    waiter *waiter;       // for its scopes
+    bool is_measured;     // its figures are kept
+    bool is_dry;          // it is only planned, and its plugin never called
+    journal_page *page;   // NULL without a progress file
+    const void *pipeline; // NULL for an eager operator
 } op_setting;
 
 struct vp_op {
@@ -39,6 +41,7 @@ struct vp_op {
     void *guard;                  // guard.c's
     recording *_Atomic recording; // that of the chain that it is in, if any
     bool is_profiled;
+    claimant files;
     struct {
         _Atomic int64_t calls, items, bytes, host_ns, device_ns;
     } figures;
@@ -211,6 +214,10 @@ vp_status port_accepts(const vp_port *port, const char *noun, const vp_view *vie
 
 // "a picture or a float32 tensor"
 text port_describe(const vp_port *port);
+
+// ---- files.c
+
+extern const vp_ext_files files_extension;
 
 // ---- observe.c
 

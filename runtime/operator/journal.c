@@ -34,6 +34,7 @@ struct journal_page {
 struct journal {
     char *path;
     FILE *file;
+    claimant claimant;    // keeps writers from replacing the file
     atomic_bool is_blank; // this run began the file, and no writer has saved to it
     int64_t first_segment;
     int32_t count, handed_out;
@@ -151,6 +152,7 @@ vp_status journal_open(const char *path, uint64_t fingerprint, const vp_operator
         vec_init(&j->pages[j->count].notes);
     }
     VP_TRY(lock_file(j, err));
+    VP_TRY(claimant_reserve(&j->claimant, path, err));
     VP_TRY(read_file(j, fingerprint, err));
     j->first_segment = least_saved(j);
     return VP_OK;
@@ -177,6 +179,7 @@ void journal_close(journal *j) {
         flock(fileno(j->file), LOCK_UN); // a forked child may share the descriptor
         fclose(j->file);
     }
+    claimant_leave(&j->claimant);
     free(j->path);
     free(j);
 }

@@ -64,6 +64,7 @@ vp_status op_create(vp_runtime *runtime, op_type *type, props *attrs, const op_s
     op->setting = *setting;
     op->setting.dev = is_on_gpu ? setting->dev : NULL;
     op->progress = -1;
+    op->files.team = setting->pipeline ? setting->pipeline : op;
     op->is_profiled = profiler_is_attached();
     pthread_mutex_init(&op->turn, NULL);
     pthread_mutex_init(&op->lock, NULL);
@@ -91,7 +92,11 @@ vp_status op_create(vp_runtime *runtime, op_type *type, props *attrs, const op_s
 }
 
 vp_status op_commit(vp_op *op, vp_stream host_stream, vp_error *err) {
-    return op->type->schema.commit ? run_callback(op, CALL_COMMIT, host_stream, err) : VP_OK;
+    if (!op->type->schema.commit)
+        return VP_OK;
+    vp_status status = run_callback(op, CALL_COMMIT, host_stream, err);
+    claimant_release_paths(&op->files);
+    return status;
 }
 
 void op_stop(vp_op *op) {
@@ -102,6 +107,7 @@ void op_stop(vp_op *op) {
 
 void op_free(vp_op *op) {
     guard_op_destroyed(op);
+    file_close_all(&op->files);
     if (op->setting.is_measured && op->setting.dev)
         timing_settle();
     if (op->lane.queue && !op->setting.lane)

@@ -103,6 +103,7 @@ static vp_status add_op(node *n, op_type *type, props *attrs, const lane *shared
                           .waiter = &n->in_scope.base,
                           .is_measured = p->config.flags & VP_PIPELINE_STATS,
                           .is_dry = p->is_dry,
+                          .pipeline = p,
                           .page = journal_next_page(p->journal, &type->schema)};
     if (!vec_reserve(&n->ops, n->ops.count + 1))
         return no_memory(err);

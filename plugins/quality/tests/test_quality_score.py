@@ -203,7 +203,7 @@ def test_names_stay_text(cli, folder):
         (["y.y4m", "--model", "x.y4m"], 1, "the model 'x.y4m' is not JSON"),
         (["y.y4m", "--model", "m.json", "--phone"], 2, "no score_transform"),
         (["y.y4m", "--csv", "y.y4m"], 2, "both an input and an output"),
-        (["y.y4m", "--csv", "s", "--json", "s"], 2, "two outputs"),
+        (["y.y4m", "--csv", "s", "--json", "s"], 2, "two writers"),
         (["y.y4m", "--plot", "s.png"], 2, "should end in .svg"),
     ],
 )

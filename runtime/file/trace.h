@@ -1,7 +1,7 @@
 // The trace file, in Chrome's JSON format, which Perfetto reads. Names and details are vp's own
 // words and checked names, never a user's text, so nothing needs escaping.
-#ifndef VP_BASE_TRACE_H
-#define VP_BASE_TRACE_H
+#ifndef VP_FILE_TRACE_H
+#define VP_FILE_TRACE_H
 
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
-// Cells of a CSV file. Needs only libc; the vp command uses it too.
-#ifndef VP_IO_CSV_H
-#define VP_IO_CSV_H
+// Cells of a CSV file.
+#ifndef VP_SUPPORT_CSV_H
+#define VP_SUPPORT_CSV_H
 
 #include <stdio.h>
 

@@ -5,15 +5,19 @@
 #include "vec.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <string.h>
+#include <unistd.h>
+#include <vp_abi/file.h>
 
 atomic_bool trace_is_on;
 
 // Under the process lock.
-static FILE *file;
+static vp_file *output;
+static FILE *file; // on its descriptor
 static int64_t origin;
 static track named[1024];
 static int32_t named_count;
@@ -32,39 +36,54 @@ static void forget_in_child(void) {
 
 static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_in_child); }
 
+static vp_status start(vp_file *created, vp_error *err) {
+    if (file)
+        return fail(err, VP_ERR_USAGE, "a trace is being written already; stop it first");
+    int descriptor = fcntl(vp_file_descriptor(created), F_DUPFD_CLOEXEC, 0);
+    if (descriptor < 0)
+        return fail(err, VP_ERR_IO, "cannot write the trace: %s", strerror(errno));
+    if (!(file = fdopen(descriptor, "w"))) {
+        close(descriptor);
+        return no_memory(err);
+    }
+    fputs("[{\"ph\":\"M\",\"pid\":0,\"name\":\"process_name\",\"args\":{\"name\":\"host\"}}", file);
+    output = created;
+    origin = now_ns();
+    named_count = 0;
+    trace_is_on = true;
+    return VP_OK;
+}
+
 vp_status trace_open(const char *path, vp_error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    vp_status status = VP_OK;
+    vp_file *created;
+    VP_TRY(vp_file_create(path, &(vp_file_config){sizeof(vp_file_config), VP_FILE_SEEKS}, &created,
+                          err));
     process_lock();
-    if (file) {
-        status = fail(err, VP_ERR_USAGE, "a trace is being written already; stop it first");
-    } else if (!(file = fopen(path, "we"))) {
-        status = fail(err, VP_ERR_IO, "cannot write the trace '%s': %s", path, strerror(errno));
-    } else {
-        // Perfetto accepts a list that is never closed, so a crash leaves a usable trace.
-        fputs("[{\"ph\":\"M\",\"pid\":0,\"name\":\"process_name\",\"args\":{\"name\":\"host\"}}",
-              file);
-        origin = now_ns();
-        named_count = 0;
-        trace_is_on = true;
-    }
+    vp_status status = start(created, err);
     process_unlock();
+    if (status != VP_OK)
+        vp_file_close(created);
     return status;
 }
 
 vp_status trace_close(vp_error *err) {
     process_lock();
     FILE *closing = file;
+    vp_file *finished = output;
     file = NULL;
     trace_is_on = false;
     process_unlock();
     if (!closing)
         return fail(err, VP_ERR_USAGE, "no trace is being written");
     bool has_failed = fputs("]\n", closing) < 0 || ferror(closing);
-    if (fclose(closing) != 0 || has_failed)
-        return fail(err, VP_ERR_IO, "could not write all of the trace: %s", strerror(errno));
-    return VP_OK;
+    vp_status status =
+        fclose(closing) != 0 || has_failed
+            ? fail(err, VP_ERR_IO, "could not write all of the trace: %s", strerror(errno))
+            : vp_file_commit(finished, err);
+    vp_file_close(finished);
+    return status;
 }
 
 static void name_once(track on) {

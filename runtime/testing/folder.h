@@ -1,6 +1,6 @@
-// A fixture that gives each test an empty folder.
-#ifndef VP_IO_FOLDER_TEST_H
-#define VP_IO_FOLDER_TEST_H
+// A base for a fixture, which gives each test an empty folder.
+#ifndef VP_TESTING_FOLDER_H
+#define VP_TESTING_FOLDER_H
 
 #include <gtest/gtest.h>
 
@@ -13,12 +13,12 @@
 
 using Names = std::set<std::string>;
 
-class FolderTest : public testing::Test {
+class Folder {
 protected:
-    FolderTest() : folder(testing::TempDir() + "vp-io-XXXXXX") {
+    Folder() : folder(testing::TempDir() + "vp-test-XXXXXX") {
         EXPECT_TRUE(mkdtemp(folder.data()));
     }
-    ~FolderTest() override { std::filesystem::remove_all(folder); }
+    ~Folder() { std::filesystem::remove_all(folder); }
 
     std::string at(const std::string &name) const { return folder + "/" + name; }
 

@@ -1,0 +1,3 @@
+# Plumbing that needs only libc. A plugin or a host links it like any other library.
+add_library(vp_support STATIC csv.c)
+target_include_directories(vp_support PUBLIC .)
