@@ -6,13 +6,37 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { PLACEHOLDER_LENGTH = 6 };
+typedef enum token { NAME, PATH, PART, CHARACTER, STRAY } token;
 
-bool pattern_names_input(const char *pattern) {
-    return strstr(pattern, "{name}") || strstr(pattern, "{path}");
+// Steps over the next token. The last byte of a CHARACTER is that character.
+static token take_token(const char **at) {
+    static const char *const placeholders[] = {"{name}", "{path}", "{part}"};
+    for (token each = NAME; each <= PART; each++) {
+        size_t length = strlen(placeholders[each]);
+        if (!strncmp(*at, placeholders[each], length)) {
+            *at += length;
+            return each;
+        }
+    }
+    char first = *(*at)++;
+    if (first != '{' && first != '}')
+        return CHARACTER;
+    if (**at != first)
+        return STRAY;
+    ++*at;
+    return CHARACTER;
 }
 
-bool pattern_numbers_parts(const char *pattern) { return strstr(pattern, "{part}"); }
+pattern_facts pattern_examine(const char *pattern) {
+    pattern_facts facts = {0};
+    while (*pattern && !facts.stray) {
+        token next = take_token(&pattern);
+        facts.names_input |= next == NAME || next == PATH;
+        facts.numbers_parts |= next == PART;
+        facts.stray = next == STRAY ? pattern - 1 : NULL;
+    }
+    return facts;
+}
 
 static void put_component(FILE *out, const char *text, size_t length) {
     if (length <= 2 && strspn(text, ".") >= length)
@@ -49,17 +73,15 @@ char *pattern_expand(const char *pattern, const char *input, int64_t part) {
     if (!out)
         return NULL;
     while (*pattern) {
-        if (!strncmp(pattern, "{name}", PLACEHOLDER_LENGTH)) {
+        token next = take_token(&pattern);
+        if (next == NAME)
             put_name(out, input);
-        } else if (!strncmp(pattern, "{path}", PLACEHOLDER_LENGTH)) {
+        else if (next == PATH)
             put_path(out, input);
-        } else if (!strncmp(pattern, "{part}", PLACEHOLDER_LENGTH)) {
+        else if (next == PART)
             fprintf(out, "%05" PRId64, part);
-        } else {
-            fputc(*pattern++, out);
-            continue;
-        }
-        pattern += PLACEHOLDER_LENGTH;
+        else
+            fputc(pattern[-1], out);
     }
     bool failed = ferror(out);
     if (fclose(out) || failed) {

@@ -1,12 +1,18 @@
 // Paths with the placeholders {name}, {path} and {part}, which split an output into pieces.
+// A brace that is meant as it stands is doubled.
 #ifndef VP_IO_PATTERN_H
 #define VP_IO_PATTERN_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-bool pattern_names_input(const char *pattern);
-bool pattern_numbers_parts(const char *pattern);
+typedef struct pattern_facts {
+    bool names_input;
+    bool numbers_parts;
+    const char *stray; // the first brace that is neither doubled nor part of a placeholder, or NULL
+} pattern_facts;
+
+pattern_facts pattern_examine(const char *pattern);
 
 // The name of a piece, for the caller to free, or NULL without memory. Whatever `input` holds, it
 // cannot lead out of the folder that the pattern names.

@@ -4,6 +4,7 @@
 #include "format.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,6 +31,14 @@ static void json_string(FILE *out, const char *text) {
     fputc('"', out);
 }
 
+// JSON has no name for these; Python and JSON5 read this spelling.
+static void json_number(FILE *out, double number) {
+    if (isfinite(number))
+        csv_number(out, number);
+    else
+        fputs(isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity", out);
+}
+
 // A list is one cell, holding a JSON array.
 static vp_status put_list(vp_call *call, FILE *line, const vp_value *value) {
     char *text = NULL;
@@ -44,7 +53,7 @@ static vp_status put_list(vp_call *call, FILE *line, const vp_value *value) {
         if (value->type == (VP_INT | VP_LIST))
             fprintf(out, "%" PRId64, ((const int64_t *)value->list)[i]);
         else if (value->type == (VP_FLOAT | VP_LIST))
-            csv_number(out, ((const double *)value->list)[i]);
+            json_number(out, ((const double *)value->list)[i]);
         else
             json_string(out, ((const char *const *)value->list)[i]);
     }

@@ -232,11 +232,19 @@ static vp_status set_up(vp_call *call, const vp_args *args, writer *w) {
     const vp_value *rows = args->attrs[ATTR_ROWS];
     if (!*w->pattern)
         return vp->fail(call, VP_ERR_USAGE, "the path is empty; name a file to write");
-    if (pattern_numbers_parts(w->pattern))
+    pattern_facts facts = pattern_examine(w->pattern);
+    if (facts.stray) {
+        size_t length = strcspn(facts.stray, "}/");
+        return vp->fail(call, VP_ERR_USAGE,
+                        "'%.*s' in the path is no placeholder; use {name}, {path} or {part}, or "
+                        "double a brace that belongs to the name",
+                        (int)length + (facts.stray[length] == '}'), facts.stray);
+    }
+    if (facts.numbers_parts)
         w->part_rows = rows->type == VP_UNSET ? DEFAULT_PART_ROWS : rows->i;
     else if (rows->type != VP_UNSET)
         return vp->fail(call, VP_ERR_USAGE, "rows needs {part} in the path, as in out/{part}.npy");
-    w->per_input = pattern_names_input(w->pattern);
+    w->per_input = facts.names_input;
     if (w->pattern[0] != '/' && !(w->folder = getcwd(NULL, 0)))
         return vp->fail(call, VP_ERR_IO, "cannot find the working directory: %s", strerror(errno));
     VP_TRY(load_progress(call, w));
@@ -251,8 +259,11 @@ static vp_status set_up(vp_call *call, const vp_args *args, writer *w) {
                 w->pattern);
     // Opened now, so that a wrong path fails before the work rather than after it. Not so a named
     // pipe: it waits for its reader, and nothing could cancel that here.
+    char *name = pattern_expand(w->pattern, NULL, 0);
     struct stat info;
-    return !stat(w->pattern, &info) && S_ISFIFO(info.st_mode) ? VP_OK : open_file(call, w);
+    bool is_pipe = name && !stat(name, &info) && S_ISFIFO(info.st_mode);
+    free(name);
+    return is_pipe ? VP_OK : open_file(call, w);
 }
 
 static void free_writer(writer *w) {

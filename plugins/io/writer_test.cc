@@ -120,14 +120,14 @@ TEST_F(Writer, PropertiesMayAppearLateOrBeMissing) {
 }
 
 TEST_F(Writer, CellsKeepTheirValuesAndTextStaysText) {
-    const double numbers[] = {0.1, 1.0 / 3, -2, 1e300};
+    const double numbers[] = {0.1, 1.0 / 3, -2, 1e300, -INFINITY};
     const char *const texts[] = {"a\"b", "c,d"};
     ASSERT_EQ(start({"io.write_table", at("t")}), VP_OK);
     for (const char *text : {"=1+1", " @x", "-a.mp4", "'q", "a=b", ""})
         feed("", {vp_string("v", text)});
     feed("", {vp_int("v", INT64_MIN)});
     feed("", {vp_float("v", NAN)});
-    feed("", {vp_list("v", VP_FLOAT, numbers, 4)});
+    feed("", {vp_list("v", VP_FLOAT, numbers, 5)});
     feed("", {vp_list("v", VP_STRING, texts, 2)});
     ASSERT_EQ(end_epoch(), VP_END);
     EXPECT_EQ(read("t"), R"(v
@@ -139,7 +139,7 @@ a=b
 ""
 -9223372036854775808
 nan
-"[0.1,0.3333333333333333,-2.0,1e+300]"
+"[0.1,0.3333333333333333,-2.0,1e+300,-Infinity]"
 "[""a\u0022b"",""c,d""]"
 )");
 }
@@ -217,6 +217,25 @@ TEST_F(Writer, AnInputsNameStaysInsideTheFolder) {
     ASSERT_EQ(end_epoch(), VP_END);
     EXPECT_EQ(files(), (Names{"p/__/__/a.mp4.y", "p/v/b.c.mp4.y", "p/...mp4.y", "p/.hidden.y",
                               "n/a", "n/b.c", "n/__", "n/.hidden"}));
+}
+
+TEST_F(Writer, ABraceIsPartOfAPlaceholderOrDoubled) {
+    const char *const slips[][2] = {{"{stem}.npy", "'{stem}'"},
+                                    {"{name}-{part:03}", "'{part:03}'"},
+                                    {"{name/x", "'{name'"},
+                                    {"name}", "'}'"},
+                                    {"{}", "'{}'"}};
+    for (const auto &slip : slips) {
+        EXPECT_EQ(start({"io.write_raw", at(slip[0])}), VP_ERR_USAGE);
+        EXPECT_THAT(err.message,
+                    HasSubstr(std::string(slip[1]) + " in the path is no placeholder"));
+        stop();
+    }
+    ASSERT_EQ(start({"io.write_raw", at("{{name}}"), "!", "io.write_raw", at("{{{name}}}")}),
+              VP_OK);
+    feed("x", {vp_string("path", "{part}.mp4")});
+    ASSERT_EQ(end_epoch(), VP_END);
+    EXPECT_EQ(files(), (Names{"{name}", "{{part}}"}));
 }
 
 TEST_F(Writer, TwoInputsOfOneNameAreRefused) {
