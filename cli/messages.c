@@ -18,6 +18,13 @@ static struct {
     int64_t left_out;
 } notes;
 
+// Under VP_DEBUG the runtime logs a finding at once, lest the plugin crash, and later returns it as
+// the run's error. Only the first few are remembered.
+static struct {
+    char text[MAX_NOTES][MAX_LINE];
+    int count;
+} findings;
+
 static double started;
 static double progress_drawn_at;
 static bool progress_visible;
@@ -68,10 +75,34 @@ int cli_fail(int status, const char *format, ...) {
     return status;
 }
 
+// What `message` adds to a finding that has been printed, or NULL if it starts with none.
+static const char *past_finding(const char *message) {
+    for (int i = 0; i < findings.count; i++)
+        if (!strncmp(message, findings.text[i], strlen(findings.text[i])))
+            return message + strlen(findings.text[i]);
+    return NULL;
+}
+
 int cli_report(const vp_error *err) {
     if (cli_interrupted())
         return CLI_FAILED; // the error is its consequence, and main names the signal
-    return cli_fail(cli_status_of(err), "%s", err->message);
+    flockfile(stderr);
+    const char *rest = past_finding(err->message);
+    if (rest)
+        cli_say("that ended the run%s", rest);
+    else
+        cli_say("%s", err->message);
+    funlockfile(stderr);
+    return cli_status_of(err);
+}
+
+static void say_debug(const char *message) {
+    if (past_finding(message))
+        return;
+    bool is_finding = *message && message[strlen(message) - 1] == ']'; // as in "[overrun]"
+    if (is_finding && findings.count < MAX_NOTES)
+        snprintf(findings.text[findings.count++], MAX_LINE, "%s", message);
+    cli_say("%s", message);
 }
 
 static void keep_note(const char *message) {
@@ -90,8 +121,8 @@ void cli_log(void *user, int32_t level, const char *message) {
     flockfile(stderr);
     if (level == VP_LOG_WARNING)
         cli_say("warning: %s", message);
-    else if (debug && !strcmp(debug, "1"))
-        cli_say("%s", message);
+    else if (debug && *debug && strcmp(debug, "0") != 0)
+        say_debug(message);
     else if (level == VP_LOG_NOTE)
         keep_note(message);
     funlockfile(stderr);
