@@ -41,7 +41,8 @@ def cases(videos: Path, out: Path) -> dict[str, list[Node]]:
 
 
 def time_hosts(nodes: list[Node], file: Path) -> str:
-    text = json.dumps({"vp_pipeline": 1, "nodes": nodes, "outputs": {"out": "last"}})
+    outputs = [{"name": "out", "link": "last"}]
+    text = json.dumps({"vp_pipeline": 1, "nodes": nodes, "outputs": outputs})
     file.write_text(text)
     hosts: list[list[object]] = [
         [BUILD / "bin/bench_operators", "cpu", text],

@@ -92,6 +92,7 @@ def run(cli, line, **options):
         ("--trace empty.mp4 video.read . on_error=skip", 2, ["both an input"]),
         ("--save x --trace ./x video.read a.y4m", 2, ["two writers"]),
         ("video.read a.y4m ! io.write_raw ./out.npy", 2, ["two writers"]),
+        ("video.read a.y4m ! io.write_raw {stem}.raw", 2, ["'{stem}'", "{name}"]),
         ("video.read a.y4m ! io.write_raw x rows=2", 2, ["{part}"]),
     ],
 )
@@ -108,6 +109,11 @@ def test_a_library_that_is_no_plugin(cli, build_dir):
     done = cli("inspect", build_dir / "lib/libvp.so.1", status=1)
     (message,) = done.stderr.splitlines()
     assert "vp_plugin_entry" in message
+
+
+def test_inspect_never_takes_an_operators_name_for_a_file(cli, build_dir):
+    Path("io.none").symlink_to(build_dir / "examples/libclamp.so")
+    assert "no operator" in cli("inspect", "io.none", status=2).stderr
 
 
 def test_a_disk_that_fills_up_midway(cli):
@@ -203,6 +209,18 @@ def test_rejected_items_end_the_run_unless_they_may_be_dropped(cli, build_dir):
     assert re.match(r"vp: skipped.*deep\.y4m.*8-bit", done.stderr)
 
 
+def test_a_finding_is_printed_once(cli, build_dir):
+    plugin = build_dir / "tests/faulty/libinput_write.so"
+    if not plugin.exists():
+        pytest.skip("abi-tests was not built")
+    (name,) = re.findall(r"^(\w+\.\w+) \(", cli("inspect", plugin).stdout, re.MULTILINE)
+    line = f"--plugin {plugin} video.read a.y4m ! image.preprocess preset=clip ! {name}"
+    said = run(cli, line, status=1, env={**os.environ, "VP_DEBUG": "1"}).stderr
+    finding, end = said.splitlines()
+    assert re.fullmatch(rf"vp: {name}: .+ \[[a-z-]+\]", finding)
+    assert re.fullmatch(r"vp: that ended the run \(item.*a\.y4m.*\)", end)
+
+
 @pytest.mark.parametrize("name", ["--quiet", "fps=2", "a,b c.y4m", "é€.y4m"])
 def test_any_name_can_follow_two_dashes(cli, y4m, name):
     y4m(name, [7])
@@ -243,7 +261,8 @@ def test_a_saved_pipeline_that_cannot_run(cli):
     assert "'none.json': No such file" in run(cli, "none.json", status=1).stderr
     Path("job.json").write_text('{\n"vp": 1,\n]')
     assert "'job.json': line 3" in run(cli, "job.json", status=None).stderr
-    fed = {"vp_pipeline": 1, "nodes": [{"id": "x", "input": "x"}], "outputs": {"y": "x"}}
+    outputs = [{"name": "y", "link": "x"}]
+    fed = {"vp_pipeline": 1, "nodes": [{"id": "x", "input": "x"}], "outputs": outputs}
     Path("job.json").write_text(json.dumps(fed))
     assert "only a C or Python host can feed" in run(cli, "job.json", status=2).stderr
 

@@ -1,6 +1,7 @@
 """Outputs in pieces, and --resume."""
 
 import fcntl
+import os
 import random
 import shutil
 import subprocess
@@ -112,7 +113,7 @@ def test_finished_inputs_are_not_read_again(cli, y4m):
     finished = results()
     assert len(finished) == 4
 
-    broken[0].write_text("would fail if it were read")
+    broken[0].write_bytes(bytes(broken[0].stat().st_size))  # would fail if it were read
     y4m(broken[2], [1])
     done = cli(*[word for word in job("inputs", read="") if word != "--quiet"])
     assert "an earlier run finished 2 of the files 'out/{name}.npy'" in done.stderr
@@ -127,6 +128,7 @@ def test_finished_inputs_are_not_read_again(cli, y4m):
         (lambda: job("inputs"), "the pipeline has changed"),
         (lambda: Path("out/00003.csv").unlink(), "'out/00003.csv' is gone"),
         (lambda: Path("in/00 %41.y4m").unlink(), "the files are not those"),
+        (lambda: os.truncate("in/03 %41.y4m", 99), "'in/03 %41.y4m' has changed"),
         (lambda: [*job(), "--resume", "out/00000.npy"], "is no progress file"),
         (lambda: "run --resume other video.read in".split(), "no progress to record"),
     ],

@@ -14,6 +14,7 @@ const vp_api *api;
 int64_t first_made;
 int64_t bytes_made;
 int64_t fails_at;
+bool is_later_release; // of the plugin, which has then gained attributes
 
 vp_status emit_byte(vp_call *call, char byte) {
     vp_view like = vp_bytes_view(1);
@@ -44,13 +45,18 @@ const vp_plugin *letters_entry(const vp_api *table) {
     static const vp_port *const ports[] = {&port, nullptr};
     static const vp_attr key{sizeof key, VP_STRING, "key",         "", nullptr, nullptr,
                              0,          0,         VP_ATTR_SECRET};
-    static const vp_attr *const attrs[] = {&key, nullptr};
+    static const vp_attr font{sizeof font, VP_STRING, "font"};
+    static const vp_attr height{sizeof height, VP_INT, "height"};
+    static const vp_attr spacing{sizeof spacing, VP_FLOAT | VP_LIST, "spacing", "", "1,0.5"};
+    static const vp_attr *const attrs[] = {&key, &font, &height, nullptr};
+    static const vp_attr *const later_attrs[] = {&key, &spacing, &height, &font, nullptr};
     static vp_operator plain{
         sizeof plain, VP_OP_EMITS_ANY | VP_OP_SEGMENTS, "plain", "", nullptr, ports, attrs};
     plain.run = make_letters;
     static vp_operator resumable = plain;
     resumable.name = "resumable";
     resumable.flags |= VP_OP_RESUMES;
+    resumable.attrs = is_later_release ? later_attrs : attrs;
     static const vp_operator *const operators[] = {&plain, &resumable, nullptr};
     static const vp_plugin plugin{sizeof plugin, VP_ABI_MAJOR, 0, "letters", "1", "", operators};
     api = table;
@@ -61,6 +67,12 @@ class Resume : public testing::Test, public Folder {
 protected:
     Resume() {
         fails_at = -1;
+        load_release(false);
+    }
+
+    void load_release(bool is_later) {
+        is_later_release = is_later;
+        vp_runtime_destroy(runtime);
         EXPECT_EQ(vp_runtime_create(nullptr, &runtime, &err), VP_OK);
         EXPECT_EQ(vp_plugin_add(runtime, letters_entry, nullptr, &err), VP_OK);
     }
@@ -70,7 +82,8 @@ protected:
         bytes_made = 0;
         std::string parts = at("{part}\n%");
         std::string progress = at("progress");
-        std::array words{source, key, "!", "io.write_raw", parts.c_str(), "rows=3"};
+        std::array words{source,         key,           "font=serif", "height=9", "!",
+                         "io.write_raw", parts.c_str(), "rows=3"};
         vp_pipeline_config config{sizeof config, 0, "cpu"};
         config.progress_file = progress.c_str();
         vp_graph *graph = nullptr;
@@ -103,6 +116,17 @@ TEST_F(Resume, GoesOnFromTheMiddleOfASegmentWithAnotherSecret) {
     ASSERT_EQ(run("letters.resumable", "key=renewed"), VP_END) << err.message;
     EXPECT_GE(first_made, SEGMENTS);
     EXPECT_EQ(read("00000\n%") + "|" + read("00001\n%") + "|" + read("00002\n%"), "aab|bcc|dd");
+}
+
+TEST_F(Resume, SurvivesAReleaseThatAddsAndReordersAttributes) {
+    fails_at = 2;
+    ASSERT_EQ(run("letters.resumable", "key=k"), VP_ERR_IO);
+    fails_at = -1;
+    load_release(true);
+    ASSERT_EQ(run("letters.resumable", "spacing=1,0.6"), VP_ERR_USAGE);
+    EXPECT_THAT(err.message, testing::HasSubstr("the pipeline has changed"));
+    ASSERT_EQ(run("letters.resumable", "spacing=1,1/2"), VP_END) << err.message;
+    EXPECT_EQ(first_made, 1);
 }
 
 TEST_F(Resume, RefusesASourceThatCannot) {

@@ -15,6 +15,22 @@ typedef struct owned_value {
     int64_t tail[]; // the list, then the strings
 } owned_value;
 
+int64_t value_length(const vp_value *value) {
+    return value->type & VP_LIST ? value->count : value->type != VP_UNSET;
+}
+
+value_element value_at(const vp_value *value, int64_t index) {
+    bool is_list = value->type & VP_LIST;
+    switch (value->type & ~VP_LIST) {
+    case VP_STRING:
+        return (value_element){.s = is_list ? ((const char *const *)value->list)[index] : value->s};
+    case VP_FLOAT:
+        return (value_element){.f = is_list ? ((const double *)value->list)[index] : value->f};
+    default:
+        return (value_element){.i = is_list ? ((const int64_t *)value->list)[index] : value->i};
+    }
+}
+
 const char *value_type_name(uint32_t type) {
     switch (type) {
     case VP_BOOL:

@@ -14,6 +14,16 @@ vp_status value_copy(const vp_value *value, const vp_value **out, vp_error *err)
 void value_release(const vp_value *copy);
 const char *value_type_name(uint32_t type);
 
+// A value as a list: a single one has one element, and an unset one none.
+typedef union value_element {
+    int64_t i;
+    double f;
+    const char *s;
+} value_element;
+
+int64_t value_length(const vp_value *value);
+value_element value_at(const vp_value *value, int64_t index);
+
 // NULL is the empty set.
 typedef struct props {
     atomic_int refs;

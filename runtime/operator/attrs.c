@@ -10,11 +10,7 @@
 #include <string.h>
 #include <strings.h>
 
-typedef union element {
-    int64_t i;
-    double f;
-    const char *s;
-} element;
+typedef value_element element;
 
 static uint32_t element_type(const vp_attr *attr) { return attr->type & ~VP_LIST; }
 
@@ -185,6 +181,28 @@ static vp_status convert(const vp_attr *attr, const vp_value *given, const vp_va
     for (int64_t i = 0; i < count && widens; i++)
         elements[i].f = (double)elements[i].i;
     return make_value(attr, elements, count, out, err);
+}
+
+static bool is_same(const vp_value *a, const vp_value *b) {
+    bool holds_text = (a->type & ~VP_LIST) == VP_STRING;
+    if (value_length(a) != value_length(b))
+        return false;
+    for (int64_t i = 0; i < value_length(a); i++)
+        if (holds_text ? strcmp(value_at(a, i).s, value_at(b, i).s) != 0
+                       : value_at(a, i).i != value_at(b, i).i)
+            return false;
+    return true;
+}
+
+vp_status attr_is_default(const vp_attr *attr, const vp_value *value, bool *out, vp_error *err) {
+    *out = value->type == VP_UNSET;
+    if (*out || !attr->default_value)
+        return VP_OK;
+    const vp_value *usual;
+    VP_TRY(attr_from_text(attr, attr->default_value, &usual, err));
+    *out = is_same(value, usual);
+    value_release(usual);
+    return VP_OK;
 }
 
 const vp_attr *attr_find(const op_type *type, const char *name, size_t length) {

@@ -1,3 +1,4 @@
+// Format 1, which every later release must read; abi-tests/stored has a sample.
 // The file is text that only grows: "vp progress 1 FINGERPRINT", and then "OPERATOR SEGMENT NOTE"
 // for each save, with % and control characters in a note as %XX. It is never synced: a line is
 // written only once its work is on the disk, so a lost or torn one just has that work done again.
@@ -112,7 +113,8 @@ static vp_status read_file(journal *j, uint64_t fingerprint, vp_error *err) {
                     "the pipeline has changed since the progress file '%s' was written; run the "
                     "same one, or " START_AGAIN,
                     j->path);
-    return read_notes(j, err);
+    // An editor may have dropped the end of the only line.
+    return feof(j->file) ? append(j, "\n", err) : read_notes(j, err);
 }
 
 static vp_status lock_file(journal *j, vp_error *err) {

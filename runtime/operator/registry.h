@@ -62,6 +62,9 @@ vp_status attr_from_words(const vp_attr *attr, const char *const *words, int64_t
 vp_status attr_from_text(const vp_attr *attr, const char *typed, const vp_value **out,
                          vp_error *err);
 
+// Whether a resolved value is what the attribute has if it is not given.
+vp_status attr_is_default(const vp_attr *attr, const vp_value *value, bool *out, vp_error *err);
+
 // The attribute whose name is the first `length` characters of `name`, or NULL.
 const vp_attr *attr_find(const op_type *type, const char *name, size_t length);
 vp_status attr_unknown(const op_type *type, const char *name, vp_error *err);

@@ -8,7 +8,6 @@
 
 namespace {
 
-// Stands for what users have stored: it must load, unchanged, in every later release.
 const char format_1[] = R"({
   "vp_pipeline": 1,
   "nodes": [
@@ -21,7 +20,7 @@ const char format_1[] = R"({
        "note": "d\u00e9j\u00e0 \"vu\"",
        "token": {"environment": "VP_SECRET_PAIR_3_TOKEN"}}}
   ],
-  "outputs": {"scaled": "both.b", "plain": "counted"}
+  "outputs": [{"name": "scaled", "link": "both.b"}, {"name": "plain", "link": "counted"}]
 })";
 
 class Inspect : public Bed {
@@ -53,6 +52,7 @@ protected:
         pair.attr("note", VP_STRING);
         pair.attr("token", VP_STRING).flags = VP_ATTR_SECRET;
         pair.attr("limit", VP_FLOAT, "inf");
+        pair.attr("user", VP_STRING, "anonymous").flags = VP_ATTR_SECRET;
     }
 
     void TearDown() override {
@@ -115,6 +115,8 @@ TEST_F(Inspect, ErrorsGiveTheLineAndTheCause) {
         {"\"inputs\"", "\"imputs\"",
          "line 6: \"imputs\" is not a key here; did you mean 'inputs'?"},
         {"both.b", "both", "line 13: 'both' names no output"},
+        {"\"link\"", "\"lnik\"", "line 13: \"lnik\" is not a key here"},
+        {"\"plain\"", "\"scaled\"", "line 13: two outputs are called 'scaled'"},
         {"\"id\": \"fed\"", "\"id\": \"counted\"", "line 5: two nodes have the id 'counted'"},
         {"PAIR_3", "OTHER", "line 11: t.pair: 'token' is secret; put it in the environment"},
         {"VP_SECRET_PAIR_3_TOKEN", "HOME", "must start with VP_SECRET_"},

@@ -183,6 +183,19 @@ static vp_status read_node(loader *l, json_t *node) {
     return VP_OK;
 }
 
+static vp_status read_output(loader *l, json_t *output) {
+    static const char *const keys[] = {"name", "link", NULL};
+    if (!json_is_object(output))
+        return malformed(l, "an output must be an object with a \"name\" and a \"link\"");
+    VP_TRY(check_keys(l, output, keys));
+    vp_link link;
+    step_to(l, 2, "link", 0);
+    VP_TRY(read_link(l, json_object_get(output, "link"), &link));
+    step_to(l, 2, "name", 0);
+    return vp_graph_output(l->graph, json_string_value(json_object_get(output, "name")), link,
+                           l->err);
+}
+
 static vp_status read_root(loader *l, json_t *root) {
     static const char *const keys[] = {"vp_pipeline", "nodes", "outputs", NULL};
     json_int_t format = json_integer_value(json_object_get(root, "vp_pipeline"));
@@ -205,15 +218,13 @@ static vp_status read_root(loader *l, json_t *root) {
 
     json_t *outputs = json_object_get(root, "outputs");
     step_to(l, 0, "outputs", 0);
-    if (outputs && !json_is_object(outputs))
-        return malformed(l, "\"outputs\" must be an object of names and links");
-    const char *name;
-    json_t *json;
-    json_object_foreach(outputs, name, json) {
-        vp_link link;
-        step_to(l, 1, name, 0);
-        VP_TRY(read_link(l, json, &link));
-        VP_TRY(vp_graph_output(l->graph, name, link, l->err));
+    // A list, since their order counts, and tools that sort an object's keys would change it.
+    if (outputs && !json_is_array(outputs))
+        return malformed(l,
+                         "\"outputs\" must be a list such as [{\"name\": \"out\", \"link\": ID}]");
+    for (size_t i = 0; i < json_array_size(outputs); i++) {
+        step_to(l, 1, NULL, i);
+        VP_TRY(read_output(l, json_array_get(outputs, i)));
     }
     return VP_OK;
 }

@@ -4,38 +4,60 @@
 
 #include <string.h>
 
-// FNV-1a. It is part of the progress file's format.
-static void mix(uint64_t *hash, const void *data, size_t bytes) {
-    for (size_t i = 0; i < bytes; i++)
-        *hash = (*hash ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001b3);
+// ---- The fingerprint. It is part of the progress file's format, so it depends only on what the
+// user asked for: not on the order of a schema's attributes, those that it gains later, or the
+// runtime's own numbering.
+
+#define FNV_START UINT64_C(0xcbf29ce484222325)
+
+static void mix_byte(uint64_t *hash, unsigned char byte) {
+    *hash = (*hash ^ byte) * UINT64_C(0x100000001b3);
 }
 
-static void mix_text(uint64_t *hash, const char *chars) { mix(hash, chars, strlen(chars) + 1); }
+static void mix_number(uint64_t *hash, uint64_t number) {
+    for (int shift = 0; shift < 64; shift += 8)
+        mix_byte(hash, (unsigned char)(number >> shift));
+}
 
-static void mix_value(uint64_t *hash, const vp_value *value) {
-    mix_text(hash, value->name);
-    if (value->type & VP_LIST)
-        mix(hash, &value->count, sizeof value->count);
-    if (value->type == (VP_STRING | VP_LIST)) {
-        for (int64_t i = 0; i < value->count; i++)
-            mix_text(hash, ((const char *const *)value->list)[i]);
-    } else if (value->type & VP_LIST) {
-        mix(hash, value->list, (size_t)value->count * sizeof(int64_t));
-    } else if (value->type == VP_STRING) {
-        mix_text(hash, value->s);
-    } else {
-        mix(hash, value->type == VP_FLOAT ? (const void *)&value->f : &value->i, sizeof value->i);
+static void mix_text(uint64_t *hash, const char *chars) {
+    do
+        mix_byte(hash, (unsigned char)*chars);
+    while (*chars++);
+}
+
+static uint64_t hash_value(const vp_value *value) {
+    uint64_t hash = FNV_START;
+    mix_text(&hash, value->name);
+    for (int64_t i = 0; i < value_length(value); i++) {
+        value_element each = value_at(value, i);
+        if ((value->type & ~VP_LIST) == VP_STRING)
+            mix_text(&hash, each.s);
+        else
+            mix_number(&hash, (uint64_t)each.i); // a float's bits
     }
+    return hash;
 }
 
-static void mix_vertex(uint64_t *hash, const vertex *v) {
+static vp_status mix_vertex(uint64_t *hash, const vp_graph *graph, const vertex *v, vp_error *err) {
     mix_text(hash, v->type->name);
-    mix(hash, v->inputs, (size_t)v->type->inputs * sizeof *v->inputs);
-    for (int32_t i = 0; i < v->type->attrs; i++)
-        if (v->attrs->at[i]->type != VP_UNSET &&
-            !(v->type->schema.attrs[i]->flags & VP_ATTR_SECRET))
-            mix_value(hash, v->attrs->at[i]);
+    for (int32_t port = 0; port < v->type->inputs; port++) {
+        const link_info *from = &graph->links.at[v->inputs[port]];
+        mix_number(hash, (uint64_t)from->vertex);
+        mix_number(hash, (uint64_t)from->port);
+    }
+    uint64_t sum = 0;
+    for (int32_t i = 0; i < v->type->attrs; i++) {
+        const vp_attr *attr = v->type->schema.attrs[i];
+        bool is_default;
+        VP_TRY(attr_is_default(attr, v->attrs->at[i], &is_default, err));
+        if (!is_default && !(attr->flags & VP_ATTR_SECRET))
+            sum += hash_value(v->attrs->at[i]);
+    }
+    mix_number(hash, sum);
+    return VP_OK;
 }
+
+// ---- Opening
 
 // Writers count the segments that they see, so those must be the sources' own.
 static vp_status check_vertex(const vertex *v, vp_error *err) {
@@ -56,11 +78,11 @@ vp_status resume_open(vp_pipeline *p, const vp_graph *graph, vp_error *err) {
     if (!path)
         return VP_OK;
     int32_t count = graph->vertices.count;
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    uint64_t hash = FNV_START;
     bool has_writer = false;
     for (const vertex *v = graph->vertices.at; v < graph->vertices.at + count; v++) {
         VP_TRY(check_vertex(v, err));
-        mix_vertex(&hash, v);
+        VP_TRY(mix_vertex(&hash, graph, v, err));
         has_writer |= v->type->schema.commit != NULL;
     }
     if (!has_writer)

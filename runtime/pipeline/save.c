@@ -27,27 +27,26 @@ static json_t *number_json(double number) {
 }
 
 // NULL if memory runs out or a string is not UTF-8.
-static json_t *value_json(const vp_value *value) {
-    switch (value->type) {
+static json_t *element_json(const vp_value *value, int64_t index) {
+    value_element each = value_at(value, index);
+    switch (value->type & ~VP_LIST) {
     case VP_BOOL:
-        return json_boolean(value->i);
+        return json_boolean(each.i);
     case VP_INT:
-        return json_integer(value->i);
+        return json_integer(each.i);
     case VP_FLOAT:
-        return number_json(value->f);
-    case VP_STRING:
-        return json_string(value->s);
+        return number_json(each.f);
     default:
-        break;
+        return json_string(each.s);
     }
+}
+
+static json_t *value_json(const vp_value *value) {
+    if (!(value->type & VP_LIST))
+        return element_json(value, 0);
     json_t *list = json_array();
     for (int64_t i = 0; list && i < value->count; i++) {
-        json_t *each = value->type == (VP_INT | VP_LIST)
-                           ? json_integer(((const int64_t *)value->list)[i])
-                       : value->type == (VP_FLOAT | VP_LIST)
-                           ? number_json(((const double *)value->list)[i])
-                           : json_string(((const char *const *)value->list)[i]);
-        if (json_array_append_new(list, each) != 0) {
+        if (json_array_append_new(list, element_json(value, i)) != 0) {
             json_decref(list);
             return NULL;
         }
@@ -73,10 +72,13 @@ static vp_status add_attributes(json_t *to, const vertex *v, const char *id, vp_
     for (int32_t i = 0; i < v->type->attrs; i++) {
         const vp_attr *attr = v->type->schema.attrs[i];
         const vp_value *value = v->attrs->at[i];
-        if (value->type == VP_UNSET)
+        bool is_secret = attr->flags & VP_ATTR_SECRET;
+        bool is_left_out = value->type == VP_UNSET;
+        if (is_secret) // loading must not ask for one that was never given
+            VP_TRY(attr_is_default(attr, value, &is_left_out, err));
+        if (is_left_out)
             continue;
-        json_t *json =
-            attr->flags & VP_ATTR_SECRET ? secret_json(id, attr->name) : value_json(value);
+        json_t *json = is_secret ? secret_json(id, attr->name) : value_json(value);
         if (json_object_set_new(to, attr->name, json) != 0)
             return unwritable("the attribute", attr->name, err);
     }
@@ -105,15 +107,16 @@ static vp_status fill(json_t *root, const vp_graph *graph, vp_error *err) {
         VP_TRY(add_node(json_object_get(root, "nodes"), graph, i, err));
     for (int32_t i = 0; i < graph->outputs.count; i++) {
         const graph_output *output = &graph->outputs.at[i];
-        if (json_object_set_new(json_object_get(root, "outputs"), output->name,
-                                link_json(graph, output->link)))
+        json_t *json =
+            json_pack("{ss so}", "name", output->name, "link", link_json(graph, output->link));
+        if (json_array_append_new(json_object_get(root, "outputs"), json) != 0)
             return unwritable("the output", output->name, err);
     }
     return VP_OK;
 }
 
 vp_status vp_graph_save(vp_graph *graph, const char **json, vp_error *err) {
-    json_t *root = json_pack("{si s[] s{}}", "vp_pipeline", SAVED_FORMAT, "nodes", "outputs");
+    json_t *root = json_pack("{si s[] s[]}", "vp_pipeline", SAVED_FORMAT, "nodes", "outputs");
     vp_status status = root ? fill(root, graph, err) : no_memory(err);
     // Into memory of our own, since a host may have given jansson another allocator.
     size_t length = status == VP_OK ? json_dumpb(root, NULL, 0, JSON_INDENT(2)) : 0;
