@@ -1,10 +1,26 @@
 #include "decode/hardware.h"
 
+#include "decode/green.h"
+
 #include <pthread.h>
 
-enum { OUTPUT_SURFACES = 2 };
+enum { OUTPUT_SURFACES = 2, KINDS_KEPT = 4 };
 // What a decoder that has been outgrown once is given at least, so that it is not outgrown again.
 enum { ROOMY_SIDE = 1920, ROOMY_SURFACES = 20 };
+
+typedef struct hardware_decoder {
+    CUvideodecoder handle;
+    CUVIDDECODECREATEINFO made; // as created, with the sizes of the last reconfiguration
+} hardware_decoder;
+
+struct nvdec {
+    // One for each codec, depth and chroma format met lately. The first is the one in use.
+    hardware_decoder kinds[KINDS_KEPT];
+    green_context context; // current in every call that names one of them
+    // Every copy out of a surface counts as writing this byte. That makes the runtime order the
+    // next use of the surfaces behind the copy, with no wait on the host.
+    vp_item *token;
+};
 
 CuvidFunctions *cuvid;
 
@@ -17,6 +33,21 @@ int nvdec_engines(void) {
     if (!cuvid || !cuvid->cuvidGetDecoderCaps || cuvid->cuvidGetDecoderCaps(&caps) != CUDA_SUCCESS)
         return 0;
     return caps.bIsSupported ? FFMAX(1, caps.nNumNVDECs) : 0;
+}
+
+vp_status hardware_open(nvdec **out, vp_op *op, vp_call *scope) {
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    vp_view byte = vp_bytes_view(1);
+    const vp_view *token;
+    VP_TRY(vp->alloc(scope, &byte, 0, &token));
+    nvdec *d = *out = calloc(1, sizeof *d);
+    if (!d)
+        return vp->fail(scope, VP_ERR_MEMORY, "out of memory");
+    vp->retain(d->token = token->item);
+    if (!green_open(&d->context) && !atomic_flag_test_and_set(&warned))
+        vp->log(op, VP_LOG_WARNING,
+                "the driver cannot make a green context, so NVDEC may break stream captures");
+    return VP_OK;
 }
 
 static const char *beyond_this_gpu(const CUVIDDECODECREATEINFO *want) {
@@ -102,48 +133,99 @@ static CUVIDDECODECREATEINFO with_room(CUVIDDECODECREATEINFO want, const CUVIDDE
     return want;
 }
 
-// Making a decoder takes as long as decoding dozens of frames, so one is kept while it will do,
-// resized while that will do, and only then replaced.
-vp_status hardware_configure(nvdec *d, vp_call *scope, const CUVIDEOFORMAT *format,
-                             const char **why) {
-    CUVIDDECODECREATEINFO want = decoder_for(format);
-    hardware_decoder *decoder = bring_forward(d, &want);
-    const CUVIDDECODECREATEINFO *made = &decoder->made;
-    bool akin = is_akin(decoder, &want);
-    bool fits = akin && want.ulWidth <= made->ulMaxWidth && want.ulHeight <= made->ulMaxHeight &&
-                want.ulNumDecodeSurfaces <= made->ulNumDecodeSurfaces;
-    if (fits && made->ulWidth == want.ulWidth && made->ulHeight == want.ulHeight)
-        return VP_OK;
-    if ((*why = beyond_this_gpu(&want)))
-        return DAMAGED;
-    if (decoder->handle)
-        VP_TRY(await_copies(d, scope));
-
-    CUVIDDECODECREATEINFO resized = with_room(want, made, 0, 0);
+// Gives the first decoder another size, if it `fits`, or else replaces it.
+static bool resize_or_replace(nvdec *d, CUVIDDECODECREATEINFO want, bool fits) {
+    hardware_decoder *decoder = d->kinds;
+    CUVIDDECODECREATEINFO resized = with_room(want, &decoder->made, 0, 0);
     if (fits && resize(decoder, &resized)) {
         decoder->made = resized;
-        return VP_OK;
+        return true;
     }
-    CUVIDDECODECREATEINFO roomy = with_room(want, made, ROOMY_SIDE, ROOMY_SURFACES);
-    if (akin && !beyond_this_gpu(&roomy))
+    CUVIDDECODECREATEINFO roomy = with_room(want, &decoder->made, ROOMY_SIDE, ROOMY_SURFACES);
+    if (is_akin(decoder, &want) && !beyond_this_gpu(&roomy))
         want = roomy;
     if (decoder->handle)
         cuvid->cuvidDestroyDecoder(decoder->handle);
     decoder->made = want;
-    if (cuvid->cuvidCreateDecoder(&decoder->handle, &want) == CUDA_SUCCESS)
-        return VP_OK;
-    decoder->handle = NULL;
-    *why = "no NVDEC decoder could be made, perhaps for lack of GPU memory";
-    return DAMAGED;
+    if (cuvid->cuvidCreateDecoder(&decoder->handle, &want) != CUDA_SUCCESS)
+        decoder->handle = NULL;
+    return decoder->handle != NULL;
+}
+
+// Making a decoder takes as long as decoding dozens of frames, so one is kept while it will do,
+// resized while that will do, and only then replaced.
+vp_status hardware_configure(nvdec *d, vp_call *scope, const CUVIDEOFORMAT *format, int *surfaces,
+                             const char **why) {
+    CUVIDDECODECREATEINFO want = decoder_for(format);
+    const hardware_decoder *decoder = bring_forward(d, &want);
+    const CUVIDDECODECREATEINFO *made = &decoder->made;
+    bool fits = is_akin(decoder, &want) && want.ulWidth <= made->ulMaxWidth &&
+                want.ulHeight <= made->ulMaxHeight &&
+                want.ulNumDecodeSurfaces <= made->ulNumDecodeSurfaces;
+    if (!fits || made->ulWidth != want.ulWidth || made->ulHeight != want.ulHeight) {
+        if ((*why = beyond_this_gpu(&want)))
+            return DAMAGED;
+        if (decoder->handle)
+            VP_TRY(await_copies(d, scope));
+        green_enter(&d->context);
+        bool ready = resize_or_replace(d, want, fits);
+        green_leave(&d->context);
+        if (!ready) {
+            *why = "no NVDEC decoder could be made, perhaps for lack of GPU memory";
+            return DAMAGED;
+        }
+    }
+    *surfaces = (int)made->ulNumDecodeSurfaces;
+    return VP_OK;
+}
+
+vp_status hardware_decode(nvdec *d, CUVIDPICPARAMS *picture) {
+    green_enter(&d->context);
+    CUresult result = cuvid->cuvidDecodePicture(d->kinds->handle, picture);
+    green_leave(&d->context);
+    return result == CUDA_SUCCESS ? VP_OK : DAMAGED;
+}
+
+static bool decoded_cleanly(const hardware_decoder *d, int surface) {
+    CUVIDGETDECODESTATUS report = {0};
+    if (!cuvid->cuvidGetDecodeStatus || cuvid->cuvidGetDecodeStatus(d->handle, surface, &report))
+        return true; // not every codec has a report
+    return report.decodeStatus != cuvidDecodeStatus_Error &&
+           report.decodeStatus != cuvidDecodeStatus_Error_Concealed;
+}
+
+vp_status hardware_map(nvdec *d, vp_call *scope, int surface, mapping *out) {
+    const hardware_decoder *decoder = d->kinds;
+    VP_TRY(vp->use(scope, d->token, VP_WRITE, NULL));
+    CUVIDPROCPARAMS how = {.progressive_frame = 1, .output_stream = vp->stream(scope)};
+    CUdeviceptr data = 0;
+    unsigned pitch = 0;
+    green_enter(&d->context);
+    CUresult result = cuvid->cuvidMapVideoFrame(decoder->handle, surface, &data, &pitch, &how);
+    out->clean = result == CUDA_SUCCESS && decoded_cleanly(decoder, surface);
+    green_leave(&d->context);
+    out->data = (const uint8_t *)data; // NOLINT(performance-no-int-to-ptr)
+    out->pitch = pitch;
+    out->plane_bytes = pitch * (int64_t)decoder->made.ulHeight;
+    return result == CUDA_SUCCESS ? VP_OK : DAMAGED;
+}
+
+void hardware_unmap(nvdec *d, const mapping *mapped) {
+    green_enter(&d->context);
+    cuvid->cuvidUnmapVideoFrame(d->kinds->handle, (CUdeviceptr)mapped->data);
+    green_leave(&d->context);
 }
 
 void nvdec_free(nvdec *d, vp_call *call) {
-    if (d && d->token) {
-        await_copies(d, call); // if the device has failed, nothing is reading the surfaces
-        vp->release(d->token);
-    }
-    for (int i = 0; d && i < KINDS_KEPT; i++)
+    if (!d)
+        return;
+    await_copies(d, call); // if the device has failed, nothing is reading the surfaces
+    vp->release(d->token);
+    green_enter(&d->context);
+    for (int i = 0; i < KINDS_KEPT; i++)
         if (d->kinds[i].handle)
             cuvid->cuvidDestroyDecoder(d->kinds[i].handle);
+    green_leave(&d->context);
+    green_close(&d->context);
     free(d);
 }

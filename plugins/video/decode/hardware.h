@@ -9,26 +9,30 @@
 #include <ffnvcodec/dynlink_loader.h>
 
 // The engine works DISPLAY_DELAY pictures ahead of the one being copied out.
-enum { DISPLAY_DELAY = 3, MAX_SURFACES = 32, KINDS_KEPT = 4 };
+enum { DISPLAY_DELAY = 3, MAX_SURFACES = 32 };
 
 // Set once nvdec_engines has found any.
 extern CuvidFunctions *cuvid;
 
-typedef struct hardware_decoder {
-    CUvideodecoder handle;
-    CUVIDDECODECREATEINFO made; // as created, with the sizes of the last reconfiguration
-} hardware_decoder;
+// A decoded picture. Read it on the scope's stream.
+typedef struct mapping {
+    const uint8_t *data;
+    int64_t pitch;
+    int64_t plane_bytes;
+    bool clean; // nothing in it was patched up
+} mapping;
 
-struct nvdec {
-    // One for each codec, depth and chroma format met lately. The first is the one in use.
-    hardware_decoder kinds[KINDS_KEPT];
-    // Every copy out of a surface counts as writing this byte. That makes the runtime order the
-    // next use of the surfaces behind the copy, with no wait on the host.
-    vp_item *token;
-};
+vp_status hardware_open(nvdec **out, vp_op *op, vp_call *scope);
 
-// Makes the first decoder one for this format. Returns DAMAGED, with `*why`, if there can be none.
-vp_status hardware_configure(nvdec *d, vp_call *scope, const CUVIDEOFORMAT *format,
+// Readies a decoder for this format, and tells its number of surfaces. Returns DAMAGED, with
+// `*why`, if there can be none.
+vp_status hardware_configure(nvdec *d, vp_call *scope, const CUVIDEOFORMAT *format, int *surfaces,
                              const char **why);
+
+// These two may return DAMAGED. Mapping waits until the picture is decoded.
+vp_status hardware_decode(nvdec *d, CUVIDPICPARAMS *picture);
+vp_status hardware_map(nvdec *d, vp_call *scope, int surface, mapping *out);
+
+void hardware_unmap(nvdec *d, const mapping *mapped);
 
 #endif

@@ -81,28 +81,29 @@ static int CUDAAPI on_sequence(void *user, CUVIDEOFORMAT *format) {
     if (format->display_area.left || format->display_area.top || !inside || wider_by < 0 ||
         wider_by > 1 || taller_by < 0 || taller_by > 1)
         return decline(s, "it is cropped in a way that NVDEC does not follow");
-    vp_status status = hardware_configure(s->decoder, s->scope, format, &s->why);
-    return status == VP_OK ? (int)s->decoder->kinds->made.ulNumDecodeSurfaces : stop(s, status);
+    int surfaces = 0;
+    vp_status status = hardware_configure(s->decoder, s->scope, format, &surfaces, &s->why);
+    return status == VP_OK ? surfaces : stop(s, status);
 }
 
 static int CUDAAPI on_decode(void *user, CUVIDPICPARAMS *picture) {
     session *s = user;
-    if (s->status != VP_OK || cuvid->cuvidDecodePicture(s->decoder->kinds->handle, picture))
+    if (s->status != VP_OK || hardware_decode(s->decoder, picture) != VP_OK)
         return stop(s, DAMAGED);
     return 1;
 }
 
-static vp_status copy_out(session *s, const uint8_t *surface, int64_t pitch, const vp_view *to) {
+static vp_status copy_out(session *s, const mapping *surface, const vp_view *to) {
     uint32_t format = s->stored.format;
     int bytes = vp_sample_bytes(format);
-    int64_t plane_bytes = pitch * (int64_t)s->decoder->kinds->made.ulHeight;
+    int64_t plane_bytes = surface->plane_bytes;
     surface_copy copy = {.shift = 8 * bytes - vp_format_depth(format)};
     for (int plane = 0; plane < 3; plane++) {
         bool paired = plane && vp_format_shift_x(format); // U and V share a plane of half the size
         int64_t step = bytes << paired;
         int64_t offset = paired ? plane_bytes + (plane - 1) * bytes : plane * plane_bytes;
-        turned_plane from = {surface + offset, step, pitch, vp_plane_width(&s->stored, plane),
-                             vp_plane_height(&s->stored, plane)};
+        turned_plane from = {surface->data + offset, step, surface->pitch,
+                             vp_plane_width(&s->stored, plane), vp_plane_height(&s->stored, plane)};
         copy.from[plane] = turn_plane(from, s->turn);
         copy.to[plane] = to->planes[plane];
         copy.pitches[plane] = to->pitches[plane];
@@ -121,33 +122,19 @@ static vp_status copy_out(session *s, const uint8_t *surface, int64_t pitch, con
     return vp->launch(s->scope, &launch);
 }
 
-static bool decoded_cleanly(const hardware_decoder *d, int surface) {
-    CUVIDGETDECODESTATUS report = {0};
-    if (!cuvid->cuvidGetDecodeStatus || cuvid->cuvidGetDecodeStatus(d->handle, surface, &report))
-        return true; // not every codec has a report
-    return report.decodeStatus != cuvidDecodeStatus_Error &&
-           report.decodeStatus != cuvidDecodeStatus_Error_Concealed;
-}
-
 // Unwanted pictures are mapped too: that waits for them, after which their report is final.
 static vp_status show(session *s, const CUVIDPARSERDISPINFO *info, struct shown *shown) {
-    const hardware_decoder *d = s->decoder->kinds;
     *shown = (struct shown){info->timestamp};
     if (collector_wants(s->collector, shown->place)) {
         vp_view like = picture_upright(s->stored, s->turn);
         VP_TRY(vp->alloc(s->scope, &like, 0, &shown->picture));
         vp->retain(shown->picture->item);
     }
-    VP_TRY(vp->use(s->scope, s->decoder->token, VP_WRITE, NULL));
-    CUVIDPROCPARAMS how = {.progressive_frame = 1, .output_stream = vp->stream(s->scope)};
-    CUdeviceptr surface;
-    unsigned pitch;
-    if (cuvid->cuvidMapVideoFrame(d->handle, info->picture_index, &surface, &pitch, &how))
-        return DAMAGED;
-    shown->clean = decoded_cleanly(d, info->picture_index);
-    const uint8_t *data = (const uint8_t *)surface; // NOLINT(performance-no-int-to-ptr)
-    vp_status status = shown->picture ? copy_out(s, data, pitch, shown->picture) : VP_OK;
-    cuvid->cuvidUnmapVideoFrame(d->handle, surface);
+    mapping surface;
+    VP_TRY(hardware_map(s->decoder, s->scope, info->picture_index, &surface));
+    shown->clean = surface.clean;
+    vp_status status = shown->picture ? copy_out(s, &surface, shown->picture) : VP_OK;
+    hardware_unmap(s->decoder, &surface);
     return status;
 }
 
@@ -160,12 +147,8 @@ static int CUDAAPI on_display(void *user, CUVIDPARSERDISPINFO *info) {
 }
 
 static vp_status start_parser(session *s) {
-    if (!s->decoder->token) {
-        vp_view byte = vp_bytes_view(1);
-        const vp_view *token;
-        VP_TRY(vp->alloc(s->scope, &byte, 0, &token));
-        vp->retain(s->decoder->token = token->item);
-    }
+    if (!s->decoder)
+        VP_TRY(hardware_open(&s->decoder, s->collector->job->file->op, s->scope));
     CUVIDPARSERPARAMS how = {
         .CodecType = codec_of(&s->collector->job->track),
         .ulMaxNumDecodeSurfaces = 1, // on_sequence gives the real number
@@ -242,8 +225,6 @@ static vp_status describe(session *s, vp_error *err) {
 }
 
 vp_status nvdec_run(nvdec **decoder, collector *c, const char **why, vp_error *err) {
-    if (!*decoder && !(*decoder = calloc(1, sizeof **decoder)))
-        return out_of_memory(err);
     session s = {*decoder, c};
     AVBSFContext *filter = NULL;
     AVPacket *packet = av_packet_alloc();
@@ -256,6 +237,7 @@ vp_status nvdec_run(nvdec **decoder, collector *c, const char **why, vp_error *e
         cuvid->cuvidDestroyVideoParser(s.parser);
     av_bsf_free(&filter);
     av_packet_free(&packet);
+    *decoder = s.decoder;
     *why = s.why;
     return status;
 }
