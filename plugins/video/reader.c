@@ -12,7 +12,6 @@ typedef struct reader {
     queue *queue;
     int64_t added; // files so far
     int64_t ended;
-    int64_t rows_seen;
     bool rows_added; // video.decode: this call has been here before
 
     // Of the oldest file that has not ended.
@@ -185,7 +184,7 @@ vp_status read_run(vp_call *call, const vp_args *args) {
 static vp_status add_row(vp_call *call, const vp_args *args, int32_t row) {
     reader *r = args->state;
     const vp_view *in = vp->input(call, 0, row);
-    if (r->rows_seen++ % r->options.shards != r->options.shard)
+    if ((args->position + row) % r->options.shards != r->options.shard)
         return VP_OK;
     if (!(in->flags & VP_VIEW_TEXT))
         return add_file(call, args, row, NULL, in);

@@ -38,7 +38,8 @@ static vp_status describe(const AVFrame *decoded, const track *t, vp_view *store
     stored->transfer = tag(decoded->color_trc);
     stored->primaries = tag(decoded->color_primaries);
     stored->range = strncmp(name, "yuvj", 4) == 0 ? VP_RANGE_FULL : decoded->color_range;
-    stored->siting = decoded->chroma_location;
+    stored->siting =
+        t->codec->codec_id == AV_CODEC_ID_WEBP ? VP_SITING_CENTER : decoded->chroma_location;
     AVRational aspect = t->aspect.num > 0 ? t->aspect : decoded->sample_aspect_ratio;
     if (aspect.num > 0 && aspect.den > 0 && aspect.num != aspect.den) {
         stored->aspect_num = aspect.num;

@@ -1,11 +1,11 @@
 #include "input/demux.h"
 
 #include "decode/turn.h"
-#include "input/framing.h"
+#include "input/ending.h"
+#include "input/stills.h"
 
 #include <libavutil/avstring.h>
 #include <libavutil/intreadwrite.h>
-#include <libavutil/opt.h>
 
 // Formats that hold their own data. Playlists and the like, which name other files, are not here.
 static const char CONTAINERS[] =
@@ -128,44 +128,38 @@ static vp_status open_format(demux *d, vp_error *err) {
                      list ? "; give a list of paths as list=FILE" : "");
 }
 
-// Cameras append previews and depth maps to a JPEG file, and those are not frames.
-static bool is_photo(const demux *d) {
-    const char *path = d->source->file->path;
-    bool has_exif = memcmp(d->source->head, "\xff\xd8\xff\xe1", 4) == 0;
-    return has_exif || (path && av_match_ext(path, "jpg,jpeg"));
-}
-
 // Whether the header says all that a decoder needs.
 static bool describes_itself(const demux *d) {
     enum { LARGE_PICTURE_BYTES = 64 << 20 }; // left alone, a file of pictures is read in one piece
     const source *s = d->source;
     if (d->container == PHOTO || d->container == PICTURES)
         return !s->window && s->size < LARGE_PICTURE_BYTES;
-    return d->container == MOV || d->container == MATROSKA || d->container == Y4M;
+    return d->container == MOV || d->container == MATROSKA || d->container == Y4M ||
+           d->container == NUT;
 }
 
-static void name_container(demux *d) {
-    const char *name = d->format->iformat->name;
-    if (av_match_name("mov", name))
-        d->container = MOV;
-    else if (av_match_name("matroska", name))
-        d->container = MATROSKA;
-    else if (av_match_name("mpegts", name))
-        d->container = MPEGTS;
-    else if (av_match_name("avi", name))
-        d->container = AVI;
-    else if (av_match_name("yuv4mpegpipe", name))
-        d->container = Y4M;
-    else if (strstr(name, "_pipe"))
-        d->container = is_photo(d) ? PHOTO : PICTURES;
+static enum container container_of(const AVInputFormat *format, const source *s) {
+    static const char *const names[] = {
+        [MOV] = "mov",          [MATROSKA] = "matroska", [MPEGTS] = "mpegts", [AVI] = "avi",
+        [Y4M] = "yuv4mpegpipe", [NUT] = "nut",           [FLV] = "flv",       [ASF] = "asf",
+        [OGG] = "ogg",          [MXF] = "mxf",           [IVF] = "ivf",       [DV] = "dv",
+        [GIF] = "gif",          [APNG] = "apng",
+    };
+    for (enum container c = MOV; c < FF_ARRAY_ELEMS(names); c++)
+        if (av_match_name(names[c], format->name))
+            return c;
+    if (av_match_name(format->name, "jpeg_pipe,mjpeg"))
+        return still_is_photo(s) ? PHOTO : PICTURES;
+    return strstr(format->name, "_pipe") ? PICTURES : OTHER;
 }
 
 vp_status demux_open(demux *d, source *s, int stream, vp_error *err) {
     *d = (demux){.source = s, .first_dts = AV_NOPTS_VALUE};
     VP_TRY(source_rewind(s, err));
+    VP_TRY(still_check_file(s, err));
     VP_TRY(open_format(d, err));
-    name_container(d);
-    if (d->container == MOV || d->container == MATROSKA)
+    d->container = container_of(d->format->iformat, s);
+    if (d->container == MOV || d->container == MATROSKA || d->container == NUT)
         d->format->flags |= AVFMT_FLAG_NOPARSE;
     if (!describes_itself(d))
         VP_TRY(find_streams(d, err));
@@ -175,29 +169,6 @@ vp_status demux_open(demux *d, source *s, int stream, vp_error *err) {
     s->io->direct = d->container == MATROSKA;
     s->went_back = -1;
     return describe_track(d, err);
-}
-
-// Most of FFmpeg's readers take a file that stops short for one that is complete.
-static bool ends_early(const demux *d) {
-    int64_t size = d->source->size;
-    if (d->container == MOV) {
-        int count = avformat_index_get_entries_count(d->stream);
-        const AVIndexEntry *last = avformat_index_get_entry(d->stream, count - 1);
-        if (last && last->pos + last->size > size)
-            return true;
-    }
-    if (d->container == AVI) {
-        uint32_t declared = AV_RL32(d->source->head + 4);
-        return declared != UINT32_MAX && size >= 0 && declared > size;
-    }
-    if (d->container == MPEGTS) {
-        int64_t unit = 0;
-        av_opt_get_int(d->format->priv_data, "ts_packetsize", 0, &unit);
-        return unit > 0 && size % unit && (size - d->first_pos) % unit;
-    }
-    if (d->container == Y4M)
-        return d->last_end != size;
-    return framing_is_cut(d->source, d->format->iformat->name, d->last_pos, d->last_end);
 }
 
 static bool lost_its_place(const demux *d, int64_t pos) {
@@ -270,19 +241,22 @@ vp_status demux_read(demux *d, AVPacket *packet, vp_error *err) {
         return VP_END;
     int result = take_packet(d, packet);
     VP_TRY(source_failure(d->source, err));
-    if (result == AVERROR_EOF && !ends_early(d) && !lost_its_place(d, INT64_MAX))
+    if (result == AVERROR_EOF && !file_is_cut(d) && !lost_its_place(d, INT64_MAX))
         return VP_END;
     if (result < 0 || packet->flags & AV_PKT_FLAG_CORRUPT || lost_its_place(d, packet->pos) ||
-        (d->landing && packet->pos != d->landing))
+        (d->landing && packet->pos != d->landing) || packet_is_cut(d, packet))
         return DAMAGED;
-    if (!d->packets++)
+    if (!d->packets++) {
         d->first_pos = packet->pos;
+        d->first_pts = packet->pts;
+    }
+    d->last_pts = packet->pts;
     if (packet->pos >= 0) {
         d->last_pos = packet->pos;
         d->last_end = packet->pos + packet->size;
     }
     d->landing = 0;
-    return VP_OK;
+    return still_prepare(packet, d->stream->codecpar, err);
 }
 
 // Moves on by one sample. Fails at the end, and where an edit list goes back in the file.

@@ -14,17 +14,40 @@ typedef struct landmark {
     int64_t frames_before;
 } landmark;
 
+// Those that are treated specially.
+enum container {
+    OTHER,
+    MOV,
+    MATROSKA,
+    MPEGTS,
+    AVI,
+    Y4M,
+    NUT,
+    FLV,
+    ASF,
+    OGG,
+    MXF,
+    IVF,
+    DV,
+    GIF,
+    APNG,
+    PICTURES, // picture files, one after the other
+    PHOTO,    // one JPEG picture
+};
+
 typedef struct demux {
     source *source;
     AVFormatContext *format;
     AVClass silent_class;
     AVStream *stream;
     track track;
-    enum { OTHER, MOV, MATROSKA, MPEGTS, AVI, Y4M, PHOTO, PICTURES } container;
-    int64_t packets;                // read so far
-    int64_t first_pos;              // of the first of them
-    int64_t last_pos;               // of the last that has a position
-    int64_t last_end;               // the position just past that one
+    enum container container;
+    int64_t packets;   // read so far
+    int64_t first_pos; // of the first of them
+    int64_t last_pos;  // of the last that has a position
+    int64_t last_end;  // the position just past that one
+    int64_t first_pts;
+    int64_t last_pts;
     landmark here;                  // as far as the table has been followed
     int64_t first_dts;              // of the first frame in the table that is shown
     int64_t landing;                // after a jump: the position of the packet to go on from

@@ -5,8 +5,9 @@
 #include <sys/stat.h>
 
 static const char EXTENSIONS[] =
-    "mp4,m4v,mov,3gp,3g2,mkv,webm,avi,ts,mts,m2ts,mpg,mpeg,m2v,vob,flv,ogv,wmv,asf,mxf,nut,ivf,rm,"
-    "rmvb,dv,y4m,264,h264,265,h265,hevc,obu,mjpeg,mjpg,gif,apng,jpg,jpeg,png,bmp,tif,tiff,webp";
+    "mp4,m4v,mov,qt,f4v,3gp,3g2,mkv,webm,avi,divx,ts,mts,m2t,m2ts,mpg,mpeg,m1v,m2v,vob,flv,ogv,ogm,"
+    "wmv,asf,wtv,mxf,nut,ivf,rm,rmvb,dv,y4m,264,h264,265,h265,hevc,obu,mjpeg,mjpg,"
+    "gif,apng,jpg,jpeg,jfif,mpo,png,bmp,tif,tiff,webp,avif,heic,heif,ppm,pgm";
 
 static vp_status add_file(paths *p, const char *name, vp_error *err) {
     if (p->count == p->room) {

@@ -53,7 +53,11 @@ static ssize_t read_at(source *s, uint8_t *to, int64_t bytes, int64_t position) 
 }
 
 bool source_peek(source *s, int64_t position, uint8_t *to, int bytes) {
-    return position >= s->window_end - s->window_fill && read_at(s, to, bytes, position) > 0;
+    if (position >= s->window_end - s->window_fill)
+        return read_at(s, to, bytes, position) > 0;
+    if (position == 0)
+        memcpy(to, s->head, FFMIN(bytes, HEAD_BYTES));
+    return position == 0;
 }
 
 static int on_read(void *opaque, uint8_t *to, int bytes) {
@@ -108,16 +112,25 @@ static vp_status spool(source *s, vp_error *err) {
     return status;
 }
 
+// MP4 usually has its index at the end, and FFmpeg reads neither TIFF nor APNG as they come.
+static bool needs_seeking(const uint8_t *head, int size) {
+    if (size < HEAD_BYTES)
+        return false;
+    bool mp4 = memcmp(head + 4, "ftyp", 4) == 0;
+    bool tiff = memcmp(head, "II*\0", 4) == 0 || memcmp(head, "MM\0*", 4) == 0;
+    bool apng = memcmp(head, "\x89PNG", 4) == 0 && memmem(head, size, "\0\0\0\10acTL", 8);
+    return mp4 || tiff || apng;
+}
+
 static vp_status open_pipe(source *s, bool rewinds, vp_error *err) {
     s->size = -1;
+    s->from_pipe = true;
     if (!(s->window = av_malloc(WINDOW_BYTES)))
         return out_of_memory(err);
-    while (s->size < 0 && s->window_fill < (int)sizeof s->head)
+    while (s->size < 0 && s->window_fill < HEAD_BYTES)
         if (extend_window(s) < 0)
             return cannot("read", err);
-    // MP4 usually has its index at the end.
-    bool mp4 = s->window_fill >= 8 && memcmp(s->window + 4, "ftyp", 4) == 0;
-    return rewinds || mp4 ? spool(s, err) : VP_OK;
+    return rewinds || needs_seeking(s->window, s->window_fill) ? spool(s, err) : VP_OK;
 }
 
 static vp_status open_path(source *s, const char *path, bool rewinds, vp_error *err) {

@@ -6,17 +6,20 @@
 
 #include <libavformat/avio.h>
 
+enum { HEAD_BYTES = 64 };
+
 typedef struct source {
     const video_file *file;
     AVIOContext *io;
     int fd;
     int64_t size; // -1 for a pipe that has not ended
     int64_t position;
-    uint8_t head[8];    // the first bytes
-    int error;          // the errno of a read that failed
-    int64_t went_back;  // where the reader first sought backwards since this was set to -1
-    uint8_t *window;    // for a pipe: the latest bytes, so that short seeks work
-    int64_t window_end; // the position just past them
+    bool from_pipe;           // even if it has been copied to a file
+    uint8_t head[HEAD_BYTES]; // the first bytes
+    int error;                // the errno of a read that failed
+    int64_t went_back;        // where the reader first sought backwards since this was set to -1
+    uint8_t *window;          // for a pipe: the latest bytes, so that short seeks work
+    int64_t window_end;       // the position just past them
     int window_fill;
 } source;
 
@@ -26,7 +29,8 @@ vp_status source_open(source *s, const video_file *file, bool rewinds, vp_error 
 // Makes a new `io` at the first byte.
 vp_status source_rewind(source *s, vp_error *err);
 
-// Reads up to `bytes` without moving `io`. False at the end, and where a pipe has gone on too far.
+// Reads up to `bytes` without moving `io`. False at the end. Of a pipe, only the head and the
+// latest bytes are kept.
 bool source_peek(source *s, int64_t position, uint8_t *to, int bytes);
 
 // The error behind a failed read, or VP_OK if the data is to blame.

@@ -1,12 +1,13 @@
 """Damage is an error that names the file and the time. No wrong frame comes out before it."""
 
+import json
 import random
 import re
 import struct
 import zlib
 
 import pytest
-from video_zoo import Frame, digest, ffmpeg, frames_of, pipeline, read, truth, video, vp
+from video_zoo import Frame, digest, ffmpeg, frames_of, pipeline, read, tool, truth, video, vp
 
 
 def read_skipping(path, device="cpu", threads=2, **attributes):
@@ -76,6 +77,72 @@ def test_a_cut_is_noticed_also_in_sound_and_between_frames(name, clip, tmp_path)
         if not failures and frames != good:
             unnoticed.append(size)
     assert len(unnoticed) <= 1  # a cut may fall where a unit begins
+
+
+STATING_A_LENGTH = {
+    "length.nut": "-c:v ffv1",
+    "length.flv": "-c:v flv1",
+    "length.ivf": "-c:v libvpx -vf setpts=25*PTS -r 1 -frames:v 12",
+    "length_in_ms.ivf": "-c:v libvpx -vf setpts=25*PTS -enc_time_base 1/1000 -fps_mode passthrough",
+    "length.mxf": "-c:v mpeg2video",
+    "length.mkv": "-c:v mpeg4 -g 3 -cluster_time_limit 100",
+    "length.avi": "-c:v mpeg4",
+    "length.mp4": "-c:v mpeg4 -g 3 -movflags frag_keyframe+empty_moov+dash+global_sidx",
+    "length.apng": "",
+}
+
+
+@pytest.mark.parametrize("name", STATING_A_LENGTH)
+def test_a_cut_between_packets_is_noticed_where_the_file_states_its_length(name, tmp_path):
+    whole, path = tmp_path / name, tmp_path / f"cut_{name}"
+    ffmpeg("-f", "lavfi", "-i", "testsrc2=s=64x48:d=0.48", *STATING_A_LENGTH[name].split(), whole)
+    data, good = whole.read_bytes(), read(whole)
+    assert len(good) == 12
+    listing = tool("ffprobe", "-show_entries", "packet=pos,size", "-of", "json", whole)
+    packets = [(int(p["pos"]), int(p["size"])) for p in json.loads(listing)["packets"]]
+    # For some containers the position is that of a header, and for others that of the data.
+    sizes = [pos for pos, _ in packets[2:]] + [pos + size for pos, size in packets[1:-1]]
+    for size in [*sizes, packets[5][0] + packets[5][1] // 2]:
+        path.write_bytes(data[:size])
+        frames, failures = read_skipping(path)
+        assert (frames, len(failures)) == (good[: len(frames)], 1), size
+
+
+@pytest.mark.parametrize("container", ["nut", "flv", "ivf", "matroska", "avi", "mxf"])
+def test_what_was_written_to_a_pipe_states_no_length_and_is_whole(container, tmp_path):
+    codec = {"flv": "flv1", "ivf": "libvpx"}.get(container, "mpeg2video")
+    path = tmp_path / "saved"
+    source = ["-f", "lavfi", "-i", "testsrc2=s=64x48:d=0.48"]
+    ffmpeg(*source, "-c:v", codec, "-f", container, "-seekable", 0, path)
+    assert len(read(path)) == 12
+
+
+def test_a_nut_stream_in_a_pipe_needs_no_index(cli, tmp_path):
+    path = tmp_path / "stream.nut"
+    ffmpeg("-i", video("raw.y4m"), "-c:v", "ffv1", "-write_index", 0, path)
+    run = ["run", "--device", "cpu", "video.read", "-", "!", "io.write_raw", "-"]
+    whole = cli(*run, input=path.read_bytes(), text=False).stdout
+    assert whole == cli(*run, input=video("raw.y4m").read_bytes(), text=False).stdout
+    cut = cli(*run, input=path.read_bytes()[:-5], text=False, status=1)
+    assert b"truncated at 0.440 s" in cut.stderr
+
+
+def test_the_later_parts_of_a_large_avi_file_are_measured_too(tmp_path):
+    path = tmp_path / "large.avi"
+    part = b"RIFF" + struct.pack("<I", 112) + b"AVIXJUNK" + struct.pack("<I", 100) + bytes(100)
+    path.write_bytes(video("mpeg4.avi").read_bytes() + part)
+    assert len(read(path)) == 50
+    path.write_bytes(video("mpeg4.avi").read_bytes() + part[:60])
+    assert len(read_skipping(path)[1]) == 1
+
+
+def test_a_dv_frame_is_not_filled_up_from_the_one_before(tmp_path):
+    path = tmp_path / "tape.dv"
+    ffmpeg("-f", "lavfi", "-i", "testsrc2=s=720x576:d=0.12", path)
+    good = read(path)
+    path.write_bytes(path.read_bytes()[:-5000])
+    frames, failures = read_skipping(path)
+    assert (frames, len(failures)) == (good[:2], 1)
 
 
 def test_a_transport_stream_is_measured_by_its_own_packet_size(tmp_path):

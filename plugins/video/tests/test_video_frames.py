@@ -101,24 +101,6 @@ def test_mirrored_and_turned(name, matrix, turn, device, tmp_path):
         np.testing.assert_array_equal(after, turn(before))
 
 
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_a_photo_is_turned_by_its_exif_data(orientation, tmp_path):
-    image = pytest.importorskip("PIL.Image")
-    exif = image.Exif()
-    exif[0x112] = orientation
-    path = tmp_path / "photo.jpg"
-    image.radial_gradient("L").crop((0, 0, 150, 90)).save(path, exif=exif)
-    expected = np.asarray(pytest.importorskip("PIL.ImageOps").exif_transpose(image.open(path)))
-    [photo] = pictures(path)
-    assert np.abs(planes(photo)[0].astype(int) - expected).max() <= 2
-
-
-def test_what_follows_a_photo_is_not_a_frame(tmp_path):
-    path = tmp_path / "with_preview.JPG"
-    path.write_bytes(video("still.jpg").read_bytes() * 2 + video("h264.mp4").read_bytes())
-    assert read(path) == read(video("still.jpg"))
-
-
 @pytest.mark.parametrize(
     ("name", "stored", "given"),
     [

@@ -144,6 +144,16 @@ def test_decode_after_probe():
         assert frames_of(run) == read(paths[1::3], count=3)
 
 
+def test_decode_takes_the_same_shard_of_every_epoch():
+    node = vp.ops.video.decode(vp.input("videos"), limit=1, shard=1, shards=2)
+    with vp.Pipeline(node, device="cpu") as run:
+        for _ in range(2):
+            for label in range(3):
+                run.feed("videos", str(video("raw.y4m")), props={"label": label})
+            run.end()
+            assert [label for batch in run for label in batch.props["label"]] == [1]
+
+
 @pytest.mark.parametrize(("on_error", "skip_failed"), [("skip", False), ("fail", True)])
 def test_decode_reports_a_bad_item_with_its_properties(on_error, skip_failed):
     node = vp.ops.video.decode(vp.input("videos"), on_error=on_error)

@@ -1,0 +1,17 @@
+// What FFmpeg leaves undone for picture files: before version 8.1 it ignores most EXIF data, and
+// of some files it silently gives only a part, or nothing but black.
+#ifndef VIDEO_STILLS_H
+#define VIDEO_STILLS_H
+
+#include "input/source.h"
+
+// Refuses the kinds of picture that FFmpeg would misread from the start.
+vp_status still_check_file(source *s, vp_error *err);
+
+// The same for one packet, which also gets the orientation in its EXIF data.
+vp_status still_prepare(AVPacket *packet, const AVCodecParameters *codec, vp_error *err);
+
+// Whether a JPEG file is one picture. What cameras append, such as previews, is not frames.
+bool still_is_photo(const source *s);
+
+#endif
