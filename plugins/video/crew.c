@@ -60,7 +60,7 @@ vp_status crew_start(vp_call *call, const vp_args *args, const sampling *rule, i
     crew *c = *out = calloc(1, sizeof *c + max_workers * sizeof *c->working);
     if (!c) {
         decoders_free(all, call);
-        return vp->fail(call, VP_ERR_MEMORY, "out of memory");
+        return vp_no_memory(call);
     }
     *q = queue_new(limits);
     c->planner =

@@ -50,43 +50,37 @@ const vp_attr *const READ_ATTRS[] = {SOURCE_ATTRS, SAMPLING_ATTRS, FILE_ATTRS, N
 const vp_attr *const DECODE_ATTRS[] = {SAMPLING_ATTRS, FILE_ATTRS, NULL};
 const vp_attr *const PROBE_ATTRS[] = {SOURCE_ATTRS, FILE_ATTRS, NULL};
 
-typedef struct given {
-    const vp_attr *const *schema;
-    const vp_value *const *values;
-} given;
-
 // NULL if the operator has no such attribute, or it is not set.
-static const vp_value *find(given g, const char *name) {
-    for (int i = 0; g.schema[i]; i++)
-        if (strcmp(g.schema[i]->name, name) == 0)
-            return g.values[i]->type == VP_UNSET ? NULL : g.values[i];
+static const vp_value *find(const vp_args *args, const char *name) {
+    for (int i = 0; i < args->attr_count; i++)
+        if (args->attrs[i]->type != VP_UNSET && strcmp(args->attrs[i]->name, name) == 0)
+            return args->attrs[i];
     return NULL;
 }
 
-static int64_t whole(given g, const char *name, int64_t fallback) {
-    const vp_value *value = find(g, name);
-    return value ? value->i : fallback;
+static int64_t whole(const vp_args *args, const char *name, int64_t if_unset) {
+    const vp_value *value = find(args, name);
+    return value ? value->i : if_unset;
 }
 
-static double real(given g, const char *name, double fallback) {
-    const vp_value *value = find(g, name);
-    return value ? value->f : fallback;
+static double real(const vp_args *args, const char *name, double if_unset) {
+    return vp_number_or(find(args, name), if_unset);
 }
 
 static int compare_double(const void *a, const void *b) {
     return FFDIFFSIGN(*(const double *)a, *(const double *)b);
 }
 
-static vp_status choose_mode(given g, sampling *rule, vp_error *err) {
+static vp_status choose_mode(const vp_args *args, sampling *rule, vp_error *err) {
     const struct {
         const char *name;
         bool used;
         enum sampling_mode mode;
     } ways[] = {
         {"fps", rule->fps > 0, FPS},
-        {"keyframes", whole(g, "keyframes", 0), KEYFRAMES},
-        {"indices", find(g, "indices"), INDICES},
-        {"times", find(g, "times"), TIMES},
+        {"keyframes", whole(args, "keyframes", 0), KEYFRAMES},
+        {"indices", find(args, "indices"), INDICES},
+        {"times", find(args, "times"), TIMES},
         {rule->count ? "count" : "clip", rule->count || rule->clip, SPREAD},
         {"stride", rule->stride > 1 && !rule->clip, EVERY},
     };
@@ -105,27 +99,27 @@ static vp_status choose_mode(given g, sampling *rule, vp_error *err) {
     return VP_OK;
 }
 
-static vp_status read_rule(given g, options *o, vp_error *err) {
+static vp_status read_rule(const vp_args *args, options *o, vp_error *err) {
     sampling *rule = &o->rule;
     *rule = (sampling){
-        .start = real(g, "start", 0),
-        .end = real(g, "end", INFINITY),
-        .fps = real(g, "fps", 0),
-        .stride = whole(g, "stride", 1),
-        .limit = whole(g, "limit", INT64_MAX),
-        .count = whole(g, "count", 0),
-        .clip = whole(g, "clip", 0),
+        .start = real(args, "start", 0),
+        .end = real(args, "end", INFINITY),
+        .fps = real(args, "fps", 0),
+        .stride = whole(args, "stride", 1),
+        .limit = whole(args, "limit", INT64_MAX),
+        .count = whole(args, "count", 0),
+        .clip = whole(args, "clip", 0),
     };
     if (rule->end <= rule->start)
         return set_error(err, VP_ERR_USAGE, "end=%g must be after start=%g", rule->end,
                          rule->start);
     if (rule->count * rule->clip > MAX_PICKS)
         return set_error(err, VP_ERR_USAGE, "count times clip must be at most %d", MAX_PICKS);
-    VP_TRY(choose_mode(g, rule, err));
+    VP_TRY(choose_mode(args, rule, err));
     if (rule->mode != INDICES && rule->mode != TIMES)
         return VP_OK;
 
-    const vp_value *list = find(g, rule->mode == INDICES ? "indices" : "times");
+    const vp_value *list = find(args, rule->mode == INDICES ? "indices" : "times");
     _Static_assert(sizeof(double) == sizeof(int64_t), "one size serves both lists");
     rule->length = list->count;
     if (list->count && !(o->list = av_memdup(list->list, list->count * sizeof(int64_t))))
@@ -146,44 +140,46 @@ static vp_status declare_inputs(vp_call *call, const vp_value *list, const paths
     return list ? files->reads(call, list->s) : VP_OK;
 }
 
-static vp_status keep_own_paths(options *o, vp_error *err) {
-    paths_keep_shard(&o->paths, o->shard, o->shards);
-    // A mistyped name should not wait for hours of decoding to be noticed.
-    for (int64_t i = 0; i < o->paths.count && !o->skip; i++) {
-        const char *name = o->paths.names[i];
+// A mistyped name should not wait for hours of decoding to be noticed.
+static vp_status check_all_exist(vp_call *call, const paths *all) {
+    for (int64_t i = 0; i < all->count; i++) {
+        const char *name = all->names[i];
         if (strcmp(name, "-") != 0 && access(name, F_OK) != 0)
-            return set_error(err, VP_ERR_IO, "'%s' cannot be opened: %s", name, strerror(errno));
+            return vp->fail(call, VP_ERR_IO, "'%s' cannot be opened: %s", name, strerror(errno));
     }
     return VP_OK;
 }
 
-static vp_status read_all(given g, options *o, vp_error *err) {
+static vp_status read_shared(const vp_args *args, options *o, vp_error *err) {
     *o = (options){
-        .stream = (int)whole(g, "stream", -1),
-        .skip = whole(g, "on_error", 0),
-        .shard = whole(g, "shard", 0),
-        .shards = whole(g, "shards", 1),
+        .stream = (int)whole(args, "stream", -1),
+        .skip = whole(args, "on_error", 0),
+        .shard = whole(args, "shard", 0),
+        .shards = whole(args, "shards", 1),
     };
     if (o->shard >= o->shards)
         return set_error(err, VP_ERR_USAGE, "shard=%" PRId64 " must be less than shards=%" PRId64,
                          o->shard, o->shards);
-    VP_TRY(read_rule(g, o, err));
-    return g.schema == DECODE_ATTRS
-               ? VP_OK
-               : paths_gather(&o->paths, find(g, "path"), find(g, "list"), err);
+    return read_rule(args, o, err);
 }
 
-vp_status options_read(vp_call *call, const vp_args *args, const vp_attr *const *schema,
-                       options *out) {
+vp_status options_read(vp_call *call, const vp_args *args, options *out) {
     vp_error err;
-    given g = {schema, args->attrs};
-    if (read_all(g, out, &err) != VP_OK)
+    if (read_shared(args, out, &err) != VP_OK)
         return vp->fail(call, err.code, "%s", err.message);
-    if (schema == DECODE_ATTRS)
-        return VP_OK;
-    VP_TRY(declare_inputs(call, find(g, "list"), &out->paths));
-    if (keep_own_paths(out, &err) != VP_OK)
+    return VP_OK;
+}
+
+vp_status options_read_source(vp_call *call, const vp_args *args, options *out) {
+    vp_error err;
+    const vp_value *list = find(args, "list");
+    VP_TRY(options_read(call, args, out));
+    if (paths_gather(&out->paths, find(args, "path"), list, &err) != VP_OK)
         return vp->fail(call, err.code, "%s", err.message);
+    VP_TRY(declare_inputs(call, list, &out->paths));
+    paths_keep_shard(&out->paths, out->shard, out->shards);
+    if (!out->skip)
+        VP_TRY(check_all_exist(call, &out->paths));
     return resume_files(call, args->op, &out->paths, &out->finished);
 }
 

@@ -20,9 +20,9 @@ typedef struct options {
     void *list; // the rule's indices or times
 } options;
 
-// `schema` is the operator's list of attributes. Free the result whatever the status.
-vp_status options_read(vp_call *call, const vp_args *args, const vp_attr *const *schema,
-                       options *out);
+// The second also finds a source's files. Free the result whatever the status.
+vp_status options_read(vp_call *call, const vp_args *args, options *out);
+vp_status options_read_source(vp_call *call, const vp_args *args, options *out);
 
 void options_free(options *o);
 

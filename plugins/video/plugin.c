@@ -15,8 +15,7 @@ static const vp_operator read_operator = {
     .max_pending = 1,
     .outputs = FRAMES,
     .attrs = READ_ATTRS,
-    .data = (void *)READ_ATTRS,
-    .create = reader_create,
+    .create = read_create,
     .run = read_run,
     .destroy = reader_destroy,
 };
@@ -33,8 +32,7 @@ static const vp_operator decode_operator = {
                                .help = "A path, as text, or a file's bytes")),
     .outputs = FRAMES,
     .attrs = DECODE_ATTRS,
-    .data = (void *)DECODE_ATTRS,
-    .create = reader_create,
+    .create = decode_create,
     .run = decode_run,
     .destroy = reader_destroy,
 };

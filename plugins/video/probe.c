@@ -19,8 +19,8 @@ void probe_destroy(vp_call *call, const vp_args *args) {
 vp_status probe_create(vp_call *call, const vp_args *args, void **state) {
     prober *p = calloc(1, sizeof *p);
     if (!p)
-        return vp->fail(call, VP_ERR_MEMORY, "out of memory");
-    vp_status status = options_read(call, args, PROBE_ATTRS, &p->options);
+        return vp_no_memory(call);
+    vp_status status = options_read_source(call, args, &p->options);
     p->next = p->options.finished;
     if (status == VP_OK)
         *state = p;

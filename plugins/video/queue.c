@@ -227,20 +227,13 @@ vp_status queue_await_room(queue *q, const job *j, vp_error *err) {
     return file_unwanted(j->file) ? no_longer_wanted(err) : VP_OK;
 }
 
-static int64_t picture_bytes(const vp_view *picture) {
-    int64_t bytes = 0;
-    for (int plane = 0; plane < vp_plane_count(picture->format); plane++)
-        bytes += vp_plane_row_bytes(picture, plane) * vp_plane_height(picture, plane);
-    return bytes;
-}
-
 vp_status queue_push(queue *q, job *j, frame f, vp_error *err) {
     queued_frame *node = malloc(sizeof *node);
     if (!node) {
         picture_release(f.picture);
         return out_of_memory(err);
     }
-    *node = (queued_frame){NULL, f, picture_bytes(f.picture)};
+    *node = (queued_frame){NULL, f, vp_picture_bytes(f.picture)};
     pthread_mutex_lock(&q->lock);
     *(j->first ? &j->last->next : &j->first) = node;
     j->last = node;

@@ -36,13 +36,13 @@ static void reader_free(reader *r, vp_call *call) {
     free(r);
 }
 
-vp_status reader_create(vp_call *call, const vp_args *args, void **state) {
-    const vp_attr *const *schema = args->state;
+static vp_status create(vp_call *call, const vp_args *args, bool is_source, void **state) {
     reader *r = calloc(1, sizeof *r);
     if (!r)
-        return vp->fail(call, VP_ERR_MEMORY, "out of memory");
+        return vp_no_memory(call);
     const options *o = &r->options;
-    vp_status status = options_read(call, args, schema, &r->options);
+    vp_status status = is_source ? options_read_source(call, args, &r->options)
+                                 : options_read(call, args, &r->options);
     if (status == VP_OK)
         status = crew_start(call, args, &o->rule, o->stream, &r->crew, &r->queue);
     if (status != VP_OK) {
@@ -52,6 +52,14 @@ vp_status reader_create(vp_call *call, const vp_args *args, void **state) {
     r->added = r->ended = o->finished;
     *state = r;
     return VP_OK;
+}
+
+vp_status read_create(vp_call *call, const vp_args *args, void **state) {
+    return create(call, args, true, state);
+}
+
+vp_status decode_create(vp_call *call, const vp_args *args, void **state) {
+    return create(call, args, false, state);
 }
 
 void reader_destroy(vp_call *call, const vp_args *args) { reader_free(args->state, call); }
@@ -66,7 +74,7 @@ static vp_status add_file(vp_call *call, const vp_args *args, int32_t row, char 
         free(file);
         free(end);
         free(path);
-        return vp->fail(call, VP_ERR_MEMORY, "out of memory");
+        return vp_no_memory(call);
     }
     end->ends_file = true;
     end->progress = 1;
@@ -118,7 +126,7 @@ static vp_status hold(vp_call *call, reader *r, frame f) {
         r->held = held;
     if (!held || r->failed) {
         picture_release(f.picture);
-        return held ? VP_OK : vp->fail(call, VP_ERR_MEMORY, "out of memory");
+        return held ? VP_OK : vp_no_memory(call);
     }
     r->held[r->held_count++] = f;
     return VP_OK;

@@ -21,11 +21,3 @@ void picture_release(const vp_view *picture) {
 int compare_int64(const void *a, const void *b) {
     return FFDIFFSIGN(*(const int64_t *)a, *(const int64_t *)b);
 }
-
-void fill_error(vp_error *err, vp_status code, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(err->message, sizeof err->message, format, arguments);
-    va_end(arguments);
-    err->code = code;
-}

@@ -69,10 +69,8 @@ void picture_release(const vp_view *picture);
 // For qsort.
 int compare_int64(const void *a, const void *b);
 
-void fill_error(vp_error *err, vp_status code, const char *format, ...) VP_PRINTF(3);
-
 // These fill in `err` and give its code, in plain sight of static analysers.
-#define set_error(err, code, ...) (fill_error(err, code, __VA_ARGS__), (code))
+#define set_error(err, code, ...) (vp_error_set(err, code, __VA_ARGS__), (code))
 
 static inline vp_status out_of_memory(vp_error *err) {
     return set_error(err, VP_ERR_MEMORY, "out of memory");

@@ -24,7 +24,8 @@ _TAGS: dict[str, dict[int, str]] = {
         1: "bt709", 4: "bt470m", 5: "bt470bg", 6: "smpte170m", 7: "smpte240m", 9: "bt2020",
         11: "smpte431", 12: "smpte432",
     },
-    "siting": {1: "left", 2: "center", 3: "topleft", 4: "top", 5: "bottomleft", 6: "bottom"},
+    "siting": {1: "left", 2: "center", 3: "topleft", 4: "top", 5: "bottomleft", 6: "bottom",
+               7: "right", 8: "topright", 9: "bottomright"},
 }  # fmt: skip
 
 # FFmpeg's spellings, where they differ from those that vp's operators take.

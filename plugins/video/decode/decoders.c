@@ -30,7 +30,7 @@ struct decoders {
 decoders *decoders_new(vp_op *op, int32_t device) {
     decoders *all = malloc(sizeof *all);
     if (all)
-        *all = (decoders){op, device, device == VP_CPU ? 0 : nvdec_engines(),
+        *all = (decoders){op, device, device == VP_CPU ? 0 : nvdec_engines(device),
                           PTHREAD_MUTEX_INITIALIZER};
     return all;
 }
@@ -67,7 +67,10 @@ int decoders_nvdec_jobs(decoders *all, const job *j) {
     double work = j->count * ((double)codec->width * codec->height + any_picture) / making;
     all->work_so_far += work;
     all->work_in_run = fmax(all->work_in_run, fmax(all->work_so_far, work * j->jobs_in_run));
-    return (int)fmin(ceil(sqrt(all->work_in_run)), decoders_max_nvdec_jobs(all));
+    // One more than there are engines gains only a few percent, which takes long to repay.
+    const double repaid_after = 50.0 * all->engines;
+    double most = all->engines + floor(all->work_in_run / repaid_after);
+    return (int)fmin(ceil(sqrt(all->work_in_run)), fmin(most, decoders_max_nvdec_jobs(all)));
 }
 
 typedef struct cpu_run {

@@ -14,6 +14,7 @@ typedef struct hardware_decoder {
 } hardware_decoder;
 
 struct nvdec {
+    int32_t device;
     // One for each codec, depth and chroma format met lately. The first is the one in use.
     hardware_decoder kinds[KINDS_KEPT];
     green_context context; // current in every call that names one of them
@@ -24,14 +25,43 @@ struct nvdec {
 
 CuvidFunctions *cuvid;
 
+// The driver makes decoders no faster side by side, and then none is ready before all are.
+static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
+
 static void load_library(void) { cuvid_load_functions(&cuvid, NULL); }
 
-int nvdec_engines(void) {
+// Asking takes half as long as making a decoder, so the answers are kept. Zeroed if unsupported.
+static CUVIDDECODECAPS ask(int32_t device, cudaVideoCodec codec, cudaVideoChromaFormat chroma,
+                           unsigned extra_bits) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct answer {
+        int64_t question;
+        CUVIDDECODECAPS caps;
+    } answers[64];
+    static int count;
+
+    int64_t question = (int64_t)device << 32 | codec << 16 | chroma << 8 | extra_bits;
+    CUVIDDECODECAPS caps = {codec, chroma, extra_bits};
+    pthread_mutex_lock(&lock);
+    int at = 0;
+    while (at < count && answers[at].question != question)
+        at++;
+    if (at < count)
+        caps = answers[at].caps;
+    else if (cuvid->cuvidGetDecoderCaps(&caps) != CUDA_SUCCESS)
+        caps = (CUVIDDECODECAPS){0};
+    else if (count < (int)FF_ARRAY_ELEMS(answers))
+        answers[count++] = (struct answer){question, caps};
+    pthread_mutex_unlock(&lock);
+    return caps;
+}
+
+int nvdec_engines(int32_t device) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_library);
-    CUVIDDECODECAPS caps = {cudaVideoCodec_H264, cudaVideoChromaFormat_420};
-    if (!cuvid || !cuvid->cuvidGetDecoderCaps || cuvid->cuvidGetDecoderCaps(&caps) != CUDA_SUCCESS)
+    if (!cuvid || !cuvid->cuvidGetDecoderCaps)
         return 0;
+    CUVIDDECODECAPS caps = ask(device, cudaVideoCodec_H264, cudaVideoChromaFormat_420, 0);
     return caps.bIsSupported ? FFMAX(1, caps.nNumNVDECs) : 0;
 }
 
@@ -42,7 +72,8 @@ vp_status hardware_open(nvdec **out, vp_op *op, vp_call *scope) {
     VP_TRY(vp->alloc(scope, &byte, 0, &token));
     nvdec *d = *out = calloc(1, sizeof *d);
     if (!d)
-        return vp->fail(scope, VP_ERR_MEMORY, "out of memory");
+        return vp_no_memory(scope);
+    d->device = token->device;
     vp->retain(d->token = token->item);
     if (!green_open(&d->context) && !atomic_flag_test_and_set(&warned))
         vp->log(op, VP_LOG_WARNING,
@@ -50,10 +81,10 @@ vp_status hardware_open(nvdec **out, vp_op *op, vp_call *scope) {
     return VP_OK;
 }
 
-static const char *beyond_this_gpu(const CUVIDDECODECREATEINFO *want) {
-    CUVIDDECODECAPS caps = {want->CodecType, want->ChromaFormat, want->bitDepthMinus8};
-    if (cuvid->cuvidGetDecoderCaps(&caps) != CUDA_SUCCESS || !caps.bIsSupported ||
-        !(caps.nOutputFormatMask >> want->OutputFormat & 1))
+static const char *beyond_this_gpu(const nvdec *d, const CUVIDDECODECREATEINFO *want) {
+    CUVIDDECODECAPS caps =
+        ask(d->device, want->CodecType, want->ChromaFormat, want->bitDepthMinus8);
+    if (!caps.bIsSupported || !(caps.nOutputFormatMask >> want->OutputFormat & 1))
         return "this GPU's NVDEC lacks that codec, depth or chroma format";
     if (want->ulWidth < caps.nMinWidth || want->ulHeight < caps.nMinHeight)
         return "the pictures are too small for NVDEC";
@@ -142,13 +173,15 @@ static bool resize_or_replace(nvdec *d, CUVIDDECODECREATEINFO want, bool fits) {
         return true;
     }
     CUVIDDECODECREATEINFO roomy = with_room(want, &decoder->made, ROOMY_SIDE, ROOMY_SURFACES);
-    if (is_akin(decoder, &want) && !beyond_this_gpu(&roomy))
+    if (is_akin(decoder, &want) && !beyond_this_gpu(d, &roomy))
         want = roomy;
     if (decoder->handle)
         cuvid->cuvidDestroyDecoder(decoder->handle);
     decoder->made = want;
+    pthread_mutex_lock(&making);
     if (cuvid->cuvidCreateDecoder(&decoder->handle, &want) != CUDA_SUCCESS)
         decoder->handle = NULL;
+    pthread_mutex_unlock(&making);
     return decoder->handle != NULL;
 }
 
@@ -163,7 +196,7 @@ vp_status hardware_configure(nvdec *d, vp_call *scope, const CUVIDEOFORMAT *form
                 want.ulHeight <= made->ulMaxHeight &&
                 want.ulNumDecodeSurfaces <= made->ulNumDecodeSurfaces;
     if (!fits || made->ulWidth != want.ulWidth || made->ulHeight != want.ulHeight) {
-        if ((*why = beyond_this_gpu(&want)))
+        if ((*why = beyond_this_gpu(d, &want)))
             return DAMAGED;
         if (decoder->handle)
             VP_TRY(await_copies(d, scope));

@@ -9,8 +9,8 @@ typedef struct nvdec nvdec;
 #ifdef VIDEO_HAVE_NVDEC
 #define NVDEC_ABSENT "libnvcuvid.so.1 is missing or this GPU has no NVDEC"
 
-// How many engines the GPU of the current context has.
-int nvdec_engines(void);
+// How many engines the GPU has, whose context must be current.
+int nvdec_engines(int32_t device);
 
 // Why not to try this stream, or NULL.
 const char *nvdec_objection(const track *t);
@@ -23,7 +23,7 @@ void nvdec_free(nvdec *decoder, vp_call *call);
 
 #else
 #define NVDEC_ABSENT "vp was built without nvcc or the ffnvcodec headers"
-static inline int nvdec_engines(void) { return 0; }
+#define nvdec_engines(device) 0
 static inline const char *nvdec_objection(const track *t) {
     (void)t;
     return NVDEC_ABSENT;

@@ -61,11 +61,39 @@ vp_status picture_of_keyframe(const track *t, const AVPacket *packet, vp_view *s
     return status;
 }
 
+enum { FIRST, MIDDLE, LAST }; // of the luma samples that a chroma sample covers, along one axis
+
+// With an odd length, mirroring also moves chroma back by one luma sample.
+static int mirrored(int position, int32_t length) { return length % 2 ? FIRST : LAST - position; }
+
+static uint32_t turned_siting(const vp_view *stored, uint32_t turn) {
+    static const uint32_t sitings[3][3] = {
+        {VP_SITING_TOP_LEFT, VP_SITING_TOP, VP_SITING_TOP_RIGHT},
+        {VP_SITING_LEFT, VP_SITING_CENTER, VP_SITING_RIGHT},
+        {VP_SITING_BOTTOM_LEFT, VP_SITING_BOTTOM, VP_SITING_BOTTOM_RIGHT},
+    };
+    int x = FIRST; // as in an untagged picture
+    int y = MIDDLE;
+    for (int i = 0; i < 9; i++) {
+        if (sitings[i / 3][i % 3] == stored->siting) {
+            x = i % 3;
+            y = i / 3;
+        }
+    }
+    if (turn & TURN_FLIP_X)
+        x = mirrored(x, stored->width);
+    if (turn & TURN_FLIP_Y)
+        y = mirrored(y, stored->height);
+    return turn & TURN_TRANSPOSE ? sitings[x][y] : sitings[y][x];
+}
+
 vp_view picture_upright(vp_view stored, uint32_t turn) {
-    if (!(turn & TURN_TRANSPOSE))
-        return stored;
     uint32_t shift_x = vp_format_shift_x(stored.format);
     uint32_t shift_y = vp_format_shift_y(stored.format);
+    if (turn && (shift_x || shift_y))
+        stored.siting = turned_siting(&stored, turn);
+    if (!(turn & TURN_TRANSPOSE))
+        return stored;
     stored.format ^= VP_FORMAT(0, 0, shift_x ^ shift_y, shift_x ^ shift_y); // swaps the two
     FFSWAP(int32_t, stored.width, stored.height);
     FFSWAP(int32_t, stored.aspect_num, stored.aspect_den);
@@ -98,7 +126,7 @@ static void release_frame(void *user) {
 static vp_status wrap(vp_call *scope, vp_view stored, AVFrame *decoded, const vp_view **out) {
     AVFrame *kept = av_frame_alloc();
     if (!kept)
-        return vp->fail(scope, VP_ERR_MEMORY, "out of memory");
+        return vp_no_memory(scope);
     av_frame_move_ref(kept, decoded);
     stored.flags = VP_VIEW_READ_ONLY; // the decoder may still predict from it
     return vp->wrap(scope, &stored, release_frame, kept, out);

@@ -99,6 +99,10 @@ def test_mirrored_and_turned(name, matrix, turn, device, tmp_path):
     [upright] = pictures(with_matrix(video(name), tmp_path / name, *matrix), device, limit=1)
     for before, after in zip(planes(stored), planes(upright), strict=True):
         np.testing.assert_array_equal(after, turn(before))
+    # The colours are the same only if the chroma's siting has been turned too.
+    before, after = (vp.ops.image.convert(p, format="rgb24").numpy() for p in (stored, upright))
+    for channel in range(3):
+        assert np.abs(after[..., channel].astype(int) - turn(before[..., channel])).mean() < 0.2
 
 
 @pytest.mark.parametrize(
