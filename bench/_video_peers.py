@@ -1,6 +1,6 @@
-"""One frame a second of a 30 fps video through another library; prints wall-clock and CPU seconds.
+"""One frame a second of a 30 fps video through a library; prints wall-clock and CPU seconds.
 
-Usage: _video_peers.py torchcodec FILE THREADS | PyNvVideoCodec FILE | nvidia.dali FILE
+Usage: _video_peers.py vp|torchcodec FILE THREADS | PyNvVideoCodec FILE | nvidia.dali FILE
 """
 
 import importlib
@@ -10,6 +10,13 @@ from typing import Any
 from _common import best_of
 
 STEP = 30
+
+
+def with_vp(module: Any, path: str, threads: str) -> None:
+    clips = module.ops.image.preprocess(module.ops.video.read(path, fps=1), preset="clip")
+    with module.Pipeline(clips, device="cpu", threads=int(threads)) as pipeline:
+        for _ in pipeline:
+            pass
 
 
 def with_torchcodec(module: Any, path: str, threads: str) -> None:
@@ -44,9 +51,12 @@ def with_dali(module: Any, path: str) -> None:
 if __name__ == "__main__":
     name, *arguments = sys.argv[1:]
     jobs: dict[str, Any] = {
+        "vp": with_vp,
         "torchcodec": with_torchcodec,
         "PyNvVideoCodec": with_pynvvideocodec,
         "nvidia.dali": with_dali,
     }
     library = importlib.import_module(name)
-    print(*best_of(lambda: jobs[name](library, *arguments), repeats=1))
+    # On the CPU the later runs count, in which every library has been loaded.
+    repeats = 3 if name in ("vp", "torchcodec") else 1
+    print(*best_of(lambda: jobs[name](library, *arguments), repeats))

@@ -102,10 +102,13 @@ def on_cpu(folder: Path, threads: int) -> None:
         job, their_job, every, their_every = (
             seconds(time_command(*command, repeats=repeats)) for command in commands
         )
-        codec = peer("torchcodec", path, threads)
-        main = [f"{job:.2f} s", versus(their_job, job), versus(codec and seconds(codec), job)]
+        ours, codec = (peer(module, path, threads) for module in ("vp", "torchcodec"))
+        main = [f"{job:.2f} s", versus(their_job, job)]
+        assert ours, "the Python package has not been built"
+        main += [f"{seconds(ours):.2f} s", versus(codec and seconds(codec), seconds(ours))]
         rows.append([f"{name}, {length} s", *main, f"{every:.2f} s", versus(their_every, every)])
-    header = ["clip", "main job: vp", "ffmpeg", "torchcodec", "every frame: vp", "ffmpeg"]
+    header = ["clip", "main job: vp", "ffmpeg", "in Python: vp", "torchcodec"]
+    header += ["every frame: vp", "ffmpeg"]
     table(f"CPU, {threads} thread(s)", header, rows)
 
 

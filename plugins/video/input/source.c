@@ -90,9 +90,24 @@ static vp_status cannot(const char *what, vp_error *err) {
     return set_error(err, VP_ERR_IO, "cannot be %s: %s", what, strerror(errno));
 }
 
+// A file that has no name, or NULL.
+static FILE *temporary_file(void) {
+    const char *folder = getenv("TMPDIR");
+    char name[PATH_MAX];
+    snprintf(name, sizeof name, "%s/vp-XXXXXX", folder && *folder ? folder : "/tmp");
+    int fd = mkostemp(name, O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    unlink(name);
+    FILE *file = fdopen(fd, "w+");
+    if (!file)
+        close(fd);
+    return file;
+}
+
 // Turns a pipe into a file.
 static vp_status spool(source *s, vp_error *err) {
-    FILE *copy = tmpfile();
+    FILE *copy = temporary_file();
     bool copying = copy != NULL;
     while (copying) {
         copying = fwrite(s->window, 1, s->window_fill, copy) == (size_t)s->window_fill;
@@ -102,7 +117,7 @@ static vp_status spool(source *s, vp_error *err) {
         copying = copying && extend_window(s) >= 0;
     }
     int fd = copying && fflush(copy) == 0 ? fcntl(fileno(copy), F_DUPFD_CLOEXEC, 0) : -1;
-    vp_status status = fd < 0 ? cannot("copied to a temporary file", err) : VP_OK;
+    vp_status status = fd < 0 ? cannot("copied to a file in TMPDIR", err) : VP_OK;
     if (copy)
         fclose(copy);
     close(s->fd);

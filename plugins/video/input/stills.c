@@ -7,8 +7,8 @@
 #include <libavutil/avstring.h>
 #include <libavutil/intreadwrite.h>
 
-// Before version 7.1, FFmpeg leaves a HEIF picture as it is stored.
-#define HEIF_IS_UPRIGHT (LIBAVFORMAT_VERSION_INT >= AV_VERSION_INT(61, 7, 100))
+// An older FFmpeg may leave a HEIF picture as it is stored.
+#define HEIF_IS_UPRIGHT (LIBAVFORMAT_VERSION_MAJOR >= 62)
 
 static vp_status unreadable(vp_error *err, const char *what) {
     return set_error(err, VP_ERR_INPUT, "is %s, which vp cannot read; convert it to PNG", what);
@@ -30,7 +30,7 @@ static vp_status check_heif(source *s, vp_error *err) {
     if (!HEIF_IS_UPRIGHT && (is_changed || memmem(meta, size, "hvcC", 4)))
         return set_error(err, VP_ERR_INPUT,
                          "is a HEIC picture, or a turned or cropped AVIF one, which needs FFmpeg "
-                         "7.1; convert it to PNG");
+                         "8; convert it to PNG");
     return VP_OK;
 }
 

@@ -1,5 +1,5 @@
-// What FFmpeg leaves undone for picture files: before version 8.1 it ignores most EXIF data, and
-// of some files it silently gives only a part, or nothing but black.
+// What FFmpeg leaves undone for picture files: version 5.1 ignores most EXIF data, and
+// of some files every version silently gives only a part, or nothing but black.
 #ifndef VIDEO_STILLS_H
 #define VIDEO_STILLS_H
 

@@ -106,6 +106,15 @@ def test_standard_input(name, rule, cli):
     assert run("-", input=video(name).read_bytes()) == run(video(name)) != b""
 
 
+def test_a_pipe_is_copied_to_tmpdir_and_leaves_nothing(cli, tmp_path):
+    run = ["run", "--device", "cpu", "video.read", "-"]
+    options = {"input": video("h264.mp4").read_bytes(), "text": False}
+    cli(*run, env=os.environ | {"TMPDIR": str(tmp_path)}, **options)
+    assert not list(tmp_path.iterdir())
+    failed = cli(*run, env=os.environ | {"TMPDIR": str(tmp_path / "none")}, status=1, **options)
+    assert b"TMPDIR: No such file" in failed.stderr
+
+
 def test_a_long_pipe_is_read_as_it_comes_and_checked(cli):
     frame = b"FRAME\n" + bytes(320 * 240)
     data = b"YUV4MPEG2 W320 H240 F25:1 Cmono\n" + frame * 60

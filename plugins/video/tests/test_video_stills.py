@@ -72,7 +72,7 @@ def test_an_avif_picture_is_upright_or_refused(tmp_path):
     GRAY.save(tmp_path / "turned.avif", exif=exif(6))
     with vp.Pipeline(vp.ops.video.read(tmp_path / "turned.avif", on_error="skip")) as run:
         found = [(picture.width, picture.height) for batch in run for picture in batch]
-        found += ["needs FFmpeg 7.1" in failure["error"] for failure in run.failures()]
+        found += ["needs FFmpeg 8" in failure["error"] for failure in run.failures()]
     assert found in ([(90, 150)], [True])
 
 
