@@ -69,7 +69,7 @@ protected:
 
     static cu_result fence(cu_event event) {
         cu_context context = nullptr;
-        check(host.CtxGetCurrent(&context));
+        check(gpu::host.CtxGetCurrent(&context));
         return cu.CtxRecordEvent(context, event);
     }
 
