@@ -25,6 +25,7 @@ typedef enum check_id {
     CHECK_THREADS,
     CHECK_BATCH,
     CHECK_STRIDES,
+    CHECK_TAGS,
     CHECK_EMPTY,
     CHECK_CANCEL,
     CHECK_ALLOCATION,
@@ -134,35 +135,40 @@ json_t *draw_inputs(const vp_operator *op);
 // The case with one axis of each tensor, and all bytes, emptied; NULL if it has nothing to empty.
 json_t *draw_empty(json_t *given, bool last_axis);
 
-// ---- Items (check_item.c)
+// ---- Items
 
-// An item's data, densely packed in memory of its own, and its properties.
-typedef struct sample {
-    vp_view view; // its pointers are not to be followed
+// The data of a dense item on the host, as one flat array. (check_element.c)
+typedef struct elements {
+    uint32_t dtype;
+    uint32_t format; // 0 unless they are a picture's samples
+    int64_t each;    // bytes
+    int64_t count;
     uint8_t *data;
-    int64_t bytes;
-    json_t *props;
-} sample;
+} elements;
+
+elements elements_of(const vp_view *dense);
+bool is_float(uint32_t dtype);
+double element_at(const elements *all, int64_t index);
+// Stores `number` if the type is a float, and else `integer`.
+void element_set(const elements *all, int64_t index, double number, int64_t integer);
+void elements_draw(const elements *all, uint64_t seed);
 
 // An entry of "inputs" or "expect" is one item's description, or a list of them that rows go round.
+// (check_item.c)
 json_t *item_for_row(json_t *entry, size_t row);
+bool has_only_props(json_t *described);
 // Whether an item's description is well formed; if not, `why` says so.
 bool item_is_valid(json_t *described, char why[TEXT_BYTES]);
-// Data that the description leaves open is drawn from `seed`.
-sample sample_make(json_t *described, uint64_t seed);
-// With `scattered`, tensors get gaps and negative strides, and pictures padded rows.
-vp_status sample_to_item(vp_runtime *runtime, const sample *from, bool scattered, vp_item **out,
-                         vp_error *err);
-vp_status sample_from_item(vp_item *item, sample *out, vp_error *err);
-void sample_free(sample *self);
-// The type of the data's elements, and one of them.
-uint32_t sample_dtype(const sample *self);
-double sample_at(const sample *self, int64_t index);
+// A dense item on the host. Data that the description leaves open is drawn from `seed`.
+vp_item *item_make(vp_runtime *runtime, json_t *described, uint64_t seed);
+// Swaps it for a tensor with gaps and negative strides, or a picture with padded rows.
+vp_item *item_scatter(vp_runtime *runtime, vp_item *dense);
 
 // The named values of a JSON object, which they point into, ended by NULL. (check_values.c)
 const vp_value **values_from_json(json_t *object);
 void values_free(const vp_value **values);
-json_t *props_to_json(const vp_item *item);
+// What "nan", "inf" and "-inf" stand for, which JSON has no numbers for; 0 for all else, or NULL.
+double number_named(const char *text);
 
 // ---- Trials (check_trial.c)
 
@@ -192,7 +198,7 @@ typedef struct result {
     vp_error err;
     int32_t rows;
     int32_t outputs;
-    sample *samples; // row after row
+    vp_item **items; // row after row; dense, on the host
     bool flagged;    // a guard found something, and it has been reported
     bool injected;   // the allocation to be failed was reached
     bool watched;    // for a sync
@@ -211,7 +217,7 @@ const char *trial_text(void);
 // Each says in `how` where the two first differ. (check_compare.c)
 #define EXACTLY 0.0
 bool results_differ(const result *a, const result *b, double tolerance, char how[TEXT_BYTES]);
-bool result_is_unexpected(const result *got, json_t *expect, double tolerance,
+bool result_is_unexpected(vp_runtime *runtime, const result *got, json_t *expect, double tolerance,
                           char how[TEXT_BYTES]);
 
 // Tells whether any thread synchronises the whole device in between. (check_sync.c)

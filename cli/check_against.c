@@ -116,17 +116,23 @@ static void compare_ports(changes *found, const char *op, const char *side, json
     }
 }
 
+static bool has_flag(json_t *op, const char *name) {
+    json_t *flag = json_string(name);
+    const bool found = contains(get(op, "flags"), flag);
+    json_decref(flag);
+    return found;
+}
+
 static void compare_operator(changes *found, json_t *old, json_t *now) {
     const char *op = name_of(old);
     snprintf(found->where, sizeof found->where, "operator %s", op);
     note(found, !now, "is gone");
     if (!now)
         return;
-    json_t *emits_any = json_string("emits_any");
     note(found, has_more(old, now, "devices"), "no longer runs on a device");
-    note(found, contains(get(now, "flags"), emits_any) && !contains(get(old, "flags"), emits_any),
+    note(found, has_flag(now, "emits_any") && !has_flag(old, "emits_any"),
          "no longer gives one item for each row");
-    json_decref(emits_any);
+    note(found, has_flag(old, "resumes") && !has_flag(now, "resumes"), "can no longer resume");
     compare_ports(found, op, "input", get(old, "inputs"), get(now, "inputs"));
     compare_ports(found, op, "output", get(old, "outputs"), get(now, "outputs"));
     compare_attrs(found, op, get(old, "attrs"), get(now, "attrs"));

@@ -8,7 +8,8 @@
 static const char shapes[] = "[[[3, 5]], [[1031]], [[37, 53, 3]], [[]], [[2, 3, 4, 5]], [[16, 16]],"
                              " [[7, 9], [1, 1], [33, 2]]]";
 
-static const char pictures[] = "[{\"format\": \"yuv420p\", \"width\": 192, \"height\": 176},"
+static const char pictures[] = "[{\"format\": \"yuv420p\", \"width\": 192, \"height\": 176,"
+                               "  \"matrix\": \"bt709\", \"range\": \"limited\"},"
                                " {\"format\": \"yuv420p\", \"width\": 177, \"height\": 145},"
                                " {\"format\": \"nv12\", \"width\": 130, \"height\": 98},"
                                " {\"format\": \"rgb24\", \"width\": 67, \"height\": 49},"
@@ -34,7 +35,7 @@ static void add_tensors(json_t *entries, uint32_t dtype) {
 }
 
 static json_t *entries_for(const vp_port *port) {
-    const uint32_t kinds = port->kinds ? port->kinds : ~0U;
+    const uint32_t kinds = port->kinds;
     json_t *entries = kinds & VP_PICTURE ? json_loads(pictures, 0, NULL) : json_array();
     if (kinds & VP_TENSOR)
         add_tensors(entries, port->dtype ? port->dtype : VP_F32);

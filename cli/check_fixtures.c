@@ -72,8 +72,8 @@ static bool read_values(reader *self, json_t *values) {
 
 static bool read_item(reader *self, json_t *item, bool expected) {
     json_t *props = json_object_get(item, "props");
-    if (expected && props && json_object_size(item) == 1)
-        return read_values(self, props);
+    if (!expected && has_only_props(item))
+        return REFUSE(self, "an input needs more than \"props\"; for no data, add \"bytes\": 0");
     return resolve(self, item, "path") && resolve(self, item, "file") && read_values(self, props) &&
            item_is_valid(item, self->why);
 }

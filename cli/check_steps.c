@@ -128,7 +128,8 @@ static void find_cases(exam *self, int device) {
 static bool step_expected(exam *self, const accepted *each) {
     char how[TEXT_BYTES];
     json_t *expect = json_object_get(each->given, "expect");
-    if (!result_is_unexpected(&each->reference, expect, tolerance_of(self, each), how))
+    if (!result_is_unexpected(self->op.runtime, &each->reference, expect, tolerance_of(self, each),
+                              how))
         return true;
     judge(self->op.at.device, CHECK_EXPECTED, FAILED, "fixture %zu against the result: %s",
           (size_t)(each - self->cases[self->op.at.device].at) + 1, how);
@@ -183,6 +184,23 @@ static bool step_batch(exam *self, const accepted *each) {
 static bool step_strides(exam *self, const accepted *each) {
     return must_match(self, &each->reference, (trial){.given = each->given, .scattered = true},
                       "dense and strided inputs differ");
+}
+
+// Untagged YUV is read as BT.601, so whatever follows would get the colours wrong.
+static bool step_tags(exam *self, const accepted *each) {
+    json_t *input = item_for_row(json_array_get(json_object_get(each->given, "inputs"), 0), 0);
+    const result *got = &each->reference;
+    for (int32_t i = 0; json_object_get(input, "matrix") && i < got->rows * got->outputs; i++) {
+        const vp_view *out = vp_item_view(got->items[i]);
+        const uint32_t layout = vp_format_layout(out->format);
+        if ((layout == VP_LAYOUT_YUV || layout == VP_LAYOUT_NV) && !out->matrix) {
+            judge(self->op.at.device, CHECK_TAGS, WARNED,
+                  "makes an untagged picture of a tagged one, which changes its colours; start "
+                  "the output's view as a copy of the input's");
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool survives(exam *self, trial how) {
@@ -273,6 +291,7 @@ static const struct step {
     [CHECK_THREADS] = {step_threads, .compares = true},
     [CHECK_BATCH] = {step_batch, .compares = true},
     [CHECK_STRIDES] = {step_strides, .compares = true},
+    [CHECK_TAGS] = {step_tags},
     [CHECK_EMPTY] = {step_empty, .slow = true},
     [CHECK_CANCEL] = {step_cancel, .slow = true},
     [CHECK_ALLOCATION] = {step_allocation, .slow = true},
@@ -289,6 +308,13 @@ static bool expects_anything(json_t *fixtures) {
     return false;
 }
 
+static bool takes_pictures(const vp_port *const *ports) {
+    for (; *ports; ports++)
+        if ((*ports)->kinds & VP_PICTURE)
+            return true;
+    return false;
+}
+
 // A check that does not apply is not reported at all.
 static bool applies(const exam *self, int device, check_id check) {
     const vp_operator *schema = self->op.schema;
@@ -299,6 +325,8 @@ static bool applies(const exam *self, int device, check_id check) {
     case CHECK_STRIDES:
     case CHECK_EMPTY:
         return schema->inputs[0] != NULL;
+    case CHECK_TAGS:
+        return takes_pictures(schema->inputs) && takes_pictures(schema->outputs);
     case CHECK_EXPECTED:
         return expects_anything(self->fixtures);
     case CHECK_STREAM:

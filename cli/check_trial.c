@@ -130,29 +130,31 @@ static vp_status feed_port(const examinee *op, const trial *how, vp_pipeline *pi
     json_t *inputs = json_object_get(how->given, "inputs");
     const size_t rows = rows_of(inputs);
     vp_item *items[MAX_ROWS] = {0};
-    vp_status status = VP_OK;
-    for (size_t row = 0; row < rows && status == VP_OK; row++) {
+    for (size_t row = 0; row < rows; row++) {
         json_t *described = item_for_row(json_array_get(inputs, port), row);
-        sample made = sample_make(described, port * MAX_ROWS + row);
-        status = sample_to_item(op->runtime, &made, how->scattered, &items[row], err);
-        sample_free(&made);
+        items[row] = item_make(op->runtime, described, port * MAX_ROWS + row);
+        if (how->scattered)
+            items[row] = item_scatter(op->runtime, items[row]);
     }
     char name[16];
     port_name(name, port);
-    if (status == VP_OK)
-        status =
-            vp_pipeline_feed(pipeline, name, items, (int32_t)rows,
-                             how->scattered ? VP_FEED_BORROW : 0, VP_FOREVER, VP_NO_STREAM, err);
+    const uint32_t flags = how->scattered ? VP_FEED_BORROW : 0;
+    const vp_status status = vp_pipeline_feed(pipeline, name, items, (int32_t)rows, flags,
+                                              VP_FOREVER, VP_NO_STREAM, err);
     for (size_t row = 0; row < rows; row++)
         vp_item_release(items[row]);
     return status;
 }
 
 static vp_status keep_batch(const vp_batch *batch, result *out) {
-    for (int32_t row = 0; row < vp_batch_rows(batch) && out->rows < MAX_ROWS; row++, out->rows++)
-        for (int32_t port = 0; port < out->outputs; port++)
-            VP_TRY(sample_from_item(vp_batch_items(batch, port)[row],
-                                    &out->samples[out->rows * out->outputs + port], &out->err));
+    for (int32_t row = 0; row < vp_batch_rows(batch) && out->rows < MAX_ROWS; row++, out->rows++) {
+        for (int32_t port = 0; port < out->outputs; port++) {
+            vp_item **kept = &out->items[out->rows * out->outputs + port];
+            VP_TRY(vp_item_clone(vp_batch_items(batch, port)[row], VP_CPU, VP_NO_STREAM, kept,
+                                 &out->err));
+            VP_TRY(vp_item_take(*kept, VP_READ, VP_NO_STREAM, &out->err));
+        }
+    }
     return VP_OK;
 }
 
@@ -196,7 +198,7 @@ result run_trial(const examinee *op, const trial *how) {
     result out = {0};
     while (op->schema->outputs[out.outputs])
         out.outputs++;
-    out.samples = must_allocate((size_t)out.outputs * MAX_ROWS * sizeof *out.samples);
+    out.items = must_allocate((size_t)out.outputs * MAX_ROWS * sizeof(vp_item *));
 
     vp_pipeline *pipeline = NULL;
     out.status = make_pipeline(op, how, &pipeline, &out.err);
@@ -216,6 +218,6 @@ result run_trial(const examinee *op, const trial *how) {
 
 void result_free(result *self) {
     for (int32_t i = 0; i < self->outputs * MAX_ROWS; i++)
-        sample_free(&self->samples[i]);
-    free(self->samples);
+        vp_item_release(self->items[i]);
+    free((void *)self->items);
 }

@@ -18,7 +18,7 @@ static json_t *port_json(const vp_port *port) {
     static const char *const access[] = {"read", "write", NULL};
     static const char *const flags[] = {"strided", "host", "no_data", NULL};
     return json_pack("{ss ss? so ss? so so}", "name", port->name, "help", port->help, "kinds",
-                     bits_json(port->kinds ? port->kinds : ~0U, kinds), "dtype",
+                     bits_json(port->kinds, kinds), "dtype",
                      port->dtype ? vp_dtype_name(port->dtype) : NULL, "access",
                      bits_json(port->access, access), "flags", bits_json(port->flags, flags));
 }

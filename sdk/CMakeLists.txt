@@ -45,6 +45,7 @@ if(VP_TESTS)
                 templates/cuda/plugin.c ${examples}/scene_cuts/scenes.c ${examples}/tcc/tiny.c
                 ${examples}/sqlite_loader/records.c ${examples}/wheel/invert.c)
     target_link_libraries(sdk_sources PRIVATE vp_abi)
+    target_compile_definitions(sdk_sources PRIVATE VP_DEVICES=VP_ON_CPU)
 endif()
 
 vp_test(plugin_hpp_test SOURCES tests/plugin_hpp_test.cc LIBRARIES vp)

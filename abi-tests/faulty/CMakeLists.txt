@@ -14,3 +14,10 @@ endforeach()
 vp_test(guard_test SOURCES guard_test.cc LIBRARIES vp)
 target_compile_definitions(guard_test PRIVATE FAULTY_FOLDER="${PROJECT_BINARY_DIR}/tests/faulty")
 add_dependencies(guard_test faulty_plugins)
+
+# The guards must change no result. They do put zones around each item, which these two would see.
+if(VP_TESTS)
+    add_test(NAME runtime_test_under_guards COMMAND runtime_test
+             "--gtest_filter=-*.BatchesAreStackedWithoutACopy*:*.RunsUnderATightCap*")
+    set_tests_properties(runtime_test_under_guards PROPERTIES ENVIRONMENT VP_DEBUG=1 TIMEOUT 600)
+endif()

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <vp_abi/plugin.h>
 
-#define TENSORS(...) VP_PORTS(VP_PORT(.kinds = VP_TENSOR, .dtype = VP_F32, __VA_ARGS__))
+#define TENSORS(...) VP_PORTS(VP_PORT(.dtype = VP_F32, __VA_ARGS__))
 
 #define FAULTY_OPERATOR(...)                                                                       \
     VP_PLUGIN(.name = "faulty",                                                                    \

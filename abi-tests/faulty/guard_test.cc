@@ -118,6 +118,15 @@ TEST_F(Guards, AFinishedScopeIsRefusedWithoutBeingTouched) {
     EXPECT_PRED_FORMAT2(IsSubstring, "test.op: gave vp->finish a call that has ended", err.message);
 }
 
+TEST_F(Guards, AnUnknownFlagIsRefusedAsItIsWithoutThem) {
+    script = [](vpp::Call &call) {
+        call.alloc(vp_bytes_view(8), 1U << 30);
+        return pass_on(call);
+    };
+    EXPECT_EQ(call(), VP_ERR_PLUGIN);
+    EXPECT_PRED_FORMAT2(IsSubstring, "flags", err.message);
+}
+
 TEST_F(Guards, AnUnwrittenRowOfAPictureIsFound) {
     script = [](vpp::Call &call) {
         const vp_view &out = call.output(0, 0, vp_picture_view(VP_GRAY, 16, 4));
@@ -132,7 +141,7 @@ TEST_F(Guards, AnOutputMayBeWrittenAfterResuming) {
     std::thread thread;
     script = [&](vpp::Call &call) {
         const auto y = call.output<float>(0, 0, {});
-        thread = std::thread([=] { vpp::resume(call, [&](vpp::Call &) { y() = 5; }); });
+        thread = std::thread([=] { vpp::resume_call(call, [&](vpp::Call &) { y() = 5; }); });
         return VP_PENDING;
     };
     const vp_status status = call();

@@ -9,7 +9,7 @@ import abi_listing
 from abi_listing import Entry, HeaderError, Headers
 
 MAJOR = 1
-NEVER_GROWS = {"vp_error"}
+NEVER_GROWS = {"vp_error", "vp_value", "vp_view"}
 
 # The only names that a header's conditionals may ask about, besides its include guard.
 CONDITIONS = {"__cplusplus", "__GNUC__", "__CUDACC__", "VP_ABI_TARGET", "VP_ABI_MINOR", "defined"}
@@ -115,7 +115,7 @@ def fragile_structs(entries: list[Entry]) -> list[str]:
     found = []
     for struct in (entry for entry in entries if entry.kind == "STRUCT"):
         fields = _fields(entries, struct.name)
-        if struct.name not in NEVER_GROWS and fields[0] != ("size", 0, 4, "uint32_t"):
+        if struct.name != "vp_error" and fields[0] != ("size", 0, 4, "uint32_t"):
             found.append(f"{struct.name} does not start with uint32_t size")
         if sum(size for _, _, size, _ in fields) != int(struct.facts):
             found.append(f"{struct.name} has implicit padding: add a reserved field")

@@ -45,6 +45,10 @@ TEST(Listing, EveryOffsetSizeSignatureAndConstantHolds) {
         EXPECT_TRUE(fact.holds) << fact.claim;
 }
 
-TEST(Listing, TheErrorStructNeverGrows) { EXPECT_EQ(sizeof(vp_error), 1024U); }
+TEST(Listing, TheStructsThatUsersCopyNeverGrow) {
+    EXPECT_EQ(sizeof(vp_error), 1024U);
+    EXPECT_EQ(sizeof(vp_value), 56U);
+    EXPECT_EQ(sizeof(vp_view), 264U);
+}
 
 } // namespace

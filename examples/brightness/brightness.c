@@ -6,7 +6,7 @@
 static double mean_luma(const vp_view *picture) {
     uint64_t sum = 0;
     for (int32_t y = 0; y < picture->height; y++) {
-        const uint8_t *row = (const uint8_t *)picture->planes[0] + y * picture->pitches[0];
+        const uint8_t *row = vp_plane_row(picture, 0, y);
         for (int32_t x = 0; x < picture->width; x++)
             sum += row[x];
     }

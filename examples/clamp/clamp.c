@@ -6,24 +6,14 @@
 
 enum { ATTR_LOW, ATTR_HIGH };
 
-#ifdef VP_HAVE_CUDA
-#define DEVICES (VP_ON_CPU | VP_ON_CUDA)
 extern const unsigned char clamp_kernels[]; // kernel.cu, compiled by vp_embed_kernels
-#else
-#define DEVICES VP_ON_CPU
-static const unsigned char *const clamp_kernels = NULL;
-#endif
 
 static vp_status clamp_on_gpu(vp_call *call, const clamp_job *job) {
     enum { BLOCK = 256 };
-    const vp_launch launch = {.size = sizeof launch,
-                              .image = clamp_kernels,
-                              .kernel = "clamp",
-                              .grid = {(uint32_t)((job->count + BLOCK - 1) / BLOCK)},
-                              .block = {BLOCK},
-                              .params = job,
-                              .params_bytes = sizeof *job};
-    return job->count ? vp->launch(call, &launch) : VP_OK;
+    const uint32_t blocks = (uint32_t)((job->count + BLOCK - 1) / BLOCK);
+    return vp->launch(call,
+                      VP_LAUNCH(.image = clamp_kernels, .kernel = "clamp", .grid = {blocks},
+                                .block = {BLOCK}, .params = job, .params_bytes = sizeof *job));
 }
 
 static vp_status create(vp_call *call, const vp_args *args, void **state) {
@@ -50,7 +40,7 @@ static vp_status run(vp_call *call, const vp_args *args) {
 }
 
 static const vp_port *const tensors[] = {
-    VP_PORT(.name = "x", .kinds = VP_TENSOR, .dtype = VP_F32),
+    VP_PORT(.name = "x", .dtype = VP_F32),
     NULL,
 };
 
@@ -65,6 +55,6 @@ static const vp_attr *const attrs[] = {
 VP_PLUGIN(.name = "clamp", .version = "1.0",
           .operators = VP_OPERATORS(VP_OPERATOR(.name = "between",
                                                 .help = "Limits each element to a range.",
-                                                .devices = DEVICES, .flags = VP_OP_CONCURRENT,
+                                                .devices = VP_DEVICES, .flags = VP_OP_CONCURRENT,
                                                 .inputs = tensors, .outputs = tensors,
                                                 .attrs = attrs, .create = create, .run = run)));

@@ -4,6 +4,12 @@
 
 #include <stdint.h>
 
+#ifdef __CUDACC__
+#define SHARED static inline __device__
+#else
+#define SHARED static inline
+#endif
+
 typedef struct clamp_job {
     const float *in;
     float *out;
@@ -12,11 +18,7 @@ typedef struct clamp_job {
     float high;
 } clamp_job;
 
-#ifdef __CUDACC__
-__device__
-#endif
-    static inline void
-    clamp_element(const clamp_job *job, int64_t i) {
+SHARED void clamp_element(const clamp_job *job, int64_t i) {
     float value = job->in[i];
     job->out[i] = value < job->low ? job->low : value > job->high ? job->high : value;
 }

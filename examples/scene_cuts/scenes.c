@@ -10,9 +10,9 @@ enum { THRESHOLD };
 
 // The first plane is luma, or else colours, whose change serves as well.
 static int32_t sample_at(const vp_view *picture, int32_t y, int64_t x) {
-    const uint8_t *line = (const uint8_t *)picture->planes[0] + y * picture->pitches[0];
+    const void *line = vp_plane_row(picture, 0, y);
     if (vp_sample_bytes(picture->format) == 1)
-        return line[x];
+        return ((const uint8_t *)line)[x];
     const int32_t sample = ((const uint16_t *)line)[x];
     const int32_t spare_bits = 16 - vp_format_depth(picture->format);
     return picture->format & VP_FORMAT_HIGH_BITS ? sample >> spare_bits : sample;

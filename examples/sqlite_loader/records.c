@@ -153,7 +153,7 @@ static vp_status start_worker(vp_call *call, worker *self, const char *path) {
 static vp_status create(vp_call *call, const vp_args *args, void **state) {
     loader *self = calloc(1, sizeof *self);
     if (!self)
-        return vp->fail(call, VP_ERR_MEMORY, "out of memory");
+        return vp_no_memory(call);
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
     for (int32_t i = 0; i < args->threads && i < MAX_PENDING; i++) {
@@ -177,11 +177,9 @@ static const vp_operator fetch_operator = {
     .size = sizeof(vp_operator),
     .name = "fetch",
     .help = "Fetches the image and the label of each record id.",
-    .inputs = VP_PORTS(
-        VP_PORT(.name = "id", .help = "One record's id.", .kinds = VP_TENSOR, .dtype = VP_I64)),
-    .outputs = VP_PORTS(
-        VP_PORT(.name = "image", .help = "H x W x 3.", .kinds = VP_TENSOR, .dtype = VP_U8),
-        VP_PORT(.name = "label", .help = "A scalar.", .kinds = VP_TENSOR, .dtype = VP_I64)),
+    .inputs = VP_PORTS(VP_PORT(.name = "id", .help = "One record's id.", .dtype = VP_I64)),
+    .outputs = VP_PORTS(VP_PORT(.name = "image", .help = "H x W x 3.", .dtype = VP_U8),
+                        VP_PORT(.name = "label", .help = "A scalar.", .dtype = VP_I64)),
     .attrs = VP_ATTRS(VP_ATTR(.name = "database", .help = "The SQLite file.", .type = VP_STRING,
                               .flags = VP_ATTR_REQUIRED)),
     .max_pending = MAX_PENDING,

@@ -19,10 +19,9 @@ static const vp_operator invert_operator = {
     .name = "invert",
     .help = "Makes a negative.",
     .flags = VP_OP_CONCURRENT,
-    .inputs = VP_PORTS(VP_PORT(.name = "image", .kinds = VP_TENSOR, .dtype = VP_U8,
-                               .access = VP_READ_WRITE,
+    .inputs = VP_PORTS(VP_PORT(.name = "image", .dtype = VP_U8, .access = VP_READ_WRITE,
                                .help = "Changed in place, unless something else still needs it.")),
-    .outputs = VP_PORTS(VP_PORT(.name = "negative", .kinds = VP_TENSOR, .dtype = VP_U8)),
+    .outputs = VP_PORTS(VP_PORT(.name = "negative", .dtype = VP_U8)),
     .run = invert,
 };
 

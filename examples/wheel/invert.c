@@ -14,7 +14,7 @@ static vp_status apply(vp_call *call, const vp_args *args) {
     return VP_OK;
 }
 
-#define IMAGE VP_PORTS(VP_PORT(.name = "image", .kinds = VP_TENSOR, .dtype = VP_U8))
+#define IMAGE VP_PORTS(VP_PORT(.name = "image", .dtype = VP_U8))
 
 VP_PLUGIN(.name = "invert", .version = "1.0",
           .operators = VP_OPERATORS(VP_OPERATOR(.name = "apply", .help = "Gives the negative.",

@@ -158,8 +158,12 @@ public:
     const vp_view &use(const Item &item, uint32_t access) const {
         return made(vp->use, item.handle(), access);
     }
-    void set(const vp_view &item, const vp_value &property) const {
+    void set_prop(const vp_view &item, const vp_value &property) const {
         check(vp->set_prop(call_, item.item, &property));
+    }
+
+    void reject(int32_t row, const std::string &why) const {
+        vp->reject(call_, row, "%s", why.c_str());
     }
 
     vp_stream stream() const { return vp->stream(call_); }
@@ -195,7 +199,7 @@ template <class Body> vp_status guarded(vp_call *call, Body &&body) noexcept {
     } catch (const Error &error) {
         return vp->fail(call, error.code, "%s", error.what());
     } catch (const std::bad_alloc &) {
-        return vp->fail(call, VP_ERR_MEMORY, "out of memory");
+        return vp_no_memory(call);
     } catch (const std::exception &error) {
         return vp->fail(call, VP_ERR_PLUGIN, "%s", error.what());
     } catch (...) {
@@ -204,7 +208,7 @@ template <class Body> vp_status guarded(vp_call *call, Body &&body) noexcept {
 }
 
 // On a thread of the plugin's: completes, with body(call), a call that returned VP_PENDING.
-template <class Body> void resume(Call call, Body &&body) noexcept {
+template <class Body> void resume_call(Call call, Body &&body) noexcept {
     vp_status status = vp->resume_call(call.handle());
     if (status == VP_OK)
         status = guarded(call.handle(), [&] { return body(call); });
@@ -306,7 +310,6 @@ private:
         field = list.pointers.data();
         added.name = port_name;
         added.help = port_help;
-        added.kinds = tensor_dtype ? VP_TENSOR : 0;
         added.dtype = tensor_dtype;
         return added;
     }

@@ -13,7 +13,7 @@ static _Thread_local call_guard *current;
 call_guard *guard_current(void) { return current; }
 
 static void read_environment(void) {
-    const char *setting = getenv("VP_DEBUG");
+    const char *setting = secure_getenv("VP_DEBUG");
     guard_is_on = setting && *setting && strcmp(setting, "0") != 0;
 }
 
@@ -48,7 +48,7 @@ vp_status guard_report(op_guard *who, call_guard *during, const char *check, con
 }
 
 static int64_t setting(const char *name, int64_t usual) {
-    const char *value = getenv(name);
+    const char *value = secure_getenv(name);
     return value && *value ? strtoll(value, NULL, 10) : usual;
 }
 

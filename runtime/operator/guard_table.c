@@ -112,7 +112,7 @@ static void checked_skip(vp_call *call, int32_t row, const vp_value *about, cons
 static vp_status checked_alloc(vp_call *call, const vp_view *like, uint32_t flags,
                                const vp_view **out) {
     VP_TRY(may_allocate(call, "alloc"));
-    if (!call->guard)
+    if (!call->guard || flags & ~VP_ALLOC_HOST)
         return real->alloc(call, like, flags, out);
     vp_item *item;
     VP_TRY(memory_alloc(call, like, origin_in(call, flags & VP_ALLOC_HOST), -1, &item));
@@ -188,8 +188,8 @@ static vp_status checked_sync(vp_call *call) {
     return real->sync(call);
 }
 
-static vp_status checked_resume(vp_call *call) {
-    return handles_check_call(call, "resume") ? real->resume_call(call) : VP_ERR_PLUGIN;
+static vp_status checked_resume_call(vp_call *call) {
+    return handles_check_call(call, "resume_call") ? real->resume_call(call) : VP_ERR_PLUGIN;
 }
 
 static vp_status checked_finish(vp_call *call, vp_status status, vp_error *err) {
@@ -225,7 +225,7 @@ const vp_api *checked_table(const vp_api *table) {
         checked.launch = checked_launch;
         checked.stream = checked_stream;
         checked.sync = checked_sync;
-        checked.resume_call = checked_resume;
+        checked.resume_call = checked_resume_call;
         checked.finish = checked_finish;
     }
     process_unlock();

@@ -23,6 +23,7 @@ endif()
 
 foreach(vp_component IN LISTS vp_FIND_COMPONENTS)
     if(vp_component STREQUAL kernels)
+        enable_language(C) # the kernels are embedded by a C file
         include("${CMAKE_CURRENT_LIST_DIR}/VpKernels.cmake")
     elseif(vp_FIND_REQUIRED_${vp_component})
         set(vp_FOUND FALSE)

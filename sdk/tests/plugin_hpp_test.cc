@@ -31,6 +31,8 @@ struct Thrower {
             call.input<uint8_t>(0, 0);
         if (what == "iterate")
             call.input<float>(0, 0).begin();
+        if (what == "reject")
+            return call.reject(0, "100% bad");
         call.output(0, 0, vp_bytes_view(-1));
     }
     std::string what;
@@ -43,6 +45,7 @@ struct Transpose {
         for (int64_t i = 0; i < x.shape(0); i++)
             for (int64_t j = 0; j < x.shape(1); j++)
                 y(j, i) = x(i, j);
+        call.set_prop(y.view(), vp_bool("transposed", 1));
     }
 };
 
@@ -60,7 +63,7 @@ struct Later {
                 start() = 100;
                 kept = vpp::Item(start.view());
             });
-            vpp::resume(call, [&](vpp::Call &resumed) {
+            vpp::resume_call(call, [&](vpp::Call &resumed) {
                 const vpp::Item copy = kept;
                 const vpp::Tensor<const float> start(resumed.use(copy, VP_READ));
                 const auto x = resumed.input<float>(0, 0);
@@ -70,11 +73,13 @@ struct Later {
         return VP_PENDING;
     }
     void flush(vpp::Call &) { flushes++; }
+    void flush_epoch(vpp::Call &) { epochs++; }
     void commit(vpp::Call &) { commits++; }
 
     std::thread thread;
     vpp::Item kept;
     static inline int flushes;
+    static inline int epochs;
     static inline int commits;
 };
 
@@ -126,6 +131,7 @@ protected:
         if (status == VP_OK) {
             const vpp::Tensor<double> tensor(*vp_item_view(out));
             result.assign(tensor.begin(), tensor.end());
+            is_transposed = vp_item_prop(out, "transposed") != nullptr;
         }
         vp_item_release(in);
         vp_item_release(out);
@@ -138,18 +144,21 @@ protected:
     vp_runtime *runtime = nullptr;
     vp_error err = {};
     std::vector<double> result;
+    bool is_transposed = false;
 };
 
 TEST_F(CppLayer, IndexingFollowsStrides) {
     ASSERT_EQ(call("cpp.transpose"), VP_OK) << err.message;
     EXPECT_EQ(result, (std::vector<double>{1, 4, 2, 5}));
+    EXPECT_TRUE(is_transposed);
 }
 
 TEST_F(CppLayer, ThreadsScopesAndKeptItemsWork) {
-    Later::flushes = Later::commits = 0;
+    Later::flushes = Later::epochs = Later::commits = 0;
     ASSERT_EQ(call("cpp.later"), VP_OK) << err.message;
     EXPECT_EQ(result, std::vector<double>{112});
-    EXPECT_GE(Later::flushes, 1);
+    EXPECT_EQ(Later::flushes, 1);
+    EXPECT_EQ(Later::epochs, 1);
     EXPECT_EQ(Later::commits, 1);
 }
 
@@ -164,6 +173,7 @@ TEST_F(CppLayer, ExceptionsBecomeErrors) {
         {"memory", VP_ERR_MEMORY, "out of memory"},
         {"number", VP_ERR_PLUGIN, "not a std::exception"},
         {"dtype", VP_ERR_INPUT, "expected a tensor of uint8, not float32"},
+        {"reject", VP_ERR_INPUT, "100% bad"},
         {"iterate", VP_ERR_PLUGIN, "must be read by index"},
     };
     for (const auto &each : cases) {

@@ -3,13 +3,20 @@
 import json
 import os
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import pytest
 
 DEFAULT = '.default_value = "1"'
-INPUT = '.help = "Any shape.", .kinds = VP_TENSOR, .dtype = VP_F32'
-OUTPUT = '.help = "x * factor.", .kinds = VP_TENSOR, .dtype = VP_F32'
+INPUT = '.help = "Any shape.", .dtype = VP_F32'
+OUTPUT = '.help = "x * factor.", .dtype = VP_F32'
 ANY_DTYPE = (", .dtype = VP_F32", "")
+OUTPUT_CALL = "VP_TRY(vp->output(call, 0, row, in, &out));"
+PASS_ON = (
+    ANY_DTYPE,
+    ANY_DTYPE,
+    (OUTPUT_CALL, "VP_TRY(vp->emit(call, 0, row, in->item, 0)); continue;"),
+)
 FAIL = "    const float factor"
 
 
@@ -21,13 +28,19 @@ def mode(choices):
     return attr(f'.name = "mode", .type = VP_STRING, .choices = "{choices}"')
 
 
+def source(flag):
+    return ".run = scale", f".run = scale, .inputs = NULL, .flags = VP_OP_EMITS_ANY | {flag}"
+
+
 def within(low, high):
     return DEFAULT, f"{DEFAULT}, .min = {low}, .max = {high}"
 
 
 def test_inspect_json_gives_the_schemas_and_the_oldest_runtime(cli, scale_plugin):
     needs = ('.version = "0.1.0"', ".needs = (const char *const[]){VP_EXT_CUDA, NULL}")
-    secret = attr('.name = "key", .type = VP_STRING, .default_value = "hush", .flags = VP_ATTR_SECRET')
+    secret = attr(
+        '.name = "key", .type = VP_STRING, .default_value = "hush", .flags = VP_ATTR_SECRET'
+    )
     text = cli("inspect", "--json", scale_plugin(needs, secret, within(0, "1e999"))).stdout
     plugin = json.loads(text)
     assert plugin["oldest_runtime"] == {"abi_major": 1, "abi_minor": 0, "extensions": ["vp.cuda/1"]}
@@ -70,8 +83,13 @@ CHANGES = {
     "input written": (SAME, (INPUT, INPUT + ", .access = VP_READ_WRITE"), "x is now written to"),
     "output loosened": (SAME, (OUTPUT, ".kinds = 0"), "output y may be of more kinds"),
     "output added": (SAME, (OUTPUT, OUTPUT + '), VP_PORT(.name = "z"'), "number of outputs"),
-    "device dropped": ((".run", ".devices = VP_ON_CPU | VP_ON_CUDA, .run"), SAME, "no longer runs on a device"),
+    "device dropped": (
+        (".run", ".devices = VP_ON_CPU | VP_ON_CUDA, .run"),
+        SAME,
+        "no longer runs on a device",
+    ),
     "emits any": (SAME, ("VP_OP_CONCURRENT", "VP_OP_EMITS_ANY"), "one item for each row"),
+    "resuming dropped": (source("VP_OP_RESUMES"), source("0"), "can no longer resume"),
     "extension needed": (
         SAME,
         ('.version = "0.1.0"', ".needs = (const char *const[]){VP_EXT_CUDA, NULL}"),
@@ -89,10 +107,21 @@ def test_against(change, cli, scale_plugin, tmp_path):
     assert (reason or "passed   compatible") in said
 
 
+def test_the_files_of_release_1_0_still_serve(cli, scale_plugin):
+    kept = Path(__file__).parent / "1.0"
+    options = ("--against", kept / "released.json", "--fixtures", kept / "fixtures.json")
+    said = cli("check", scale_plugin(*PASS_ON), *options).stdout
+    assert "passed   compatible" in said
+    assert "passed   expected" in said
+
+
 def test_against_refuses_other_json(cli, scale_plugin, tmp_path):
     (tmp_path / "old.json").write_text("{}")
     said = cli("check", scale_plugin(), "--against", tmp_path / "old.json", status=2).stderr
     assert "not what vp inspect --json prints" in said
+
+
+PICTURE = {"format": "nv12", "width": 4, "height": 2}
 
 
 def tensor(*values, dtype="float32", **more):
@@ -122,11 +151,9 @@ def test_fixtures_may_have_a_byte_order_mark_rows_and_properties(check_case):
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64", "int8", "uint16", "int64"])
 def test_values_of_each_type_are_written_and_read(dtype, check_case):
-    output = "VP_TRY(vp->output(call, 0, row, in, &out));"
-    edits = ANY_DTYPE, ANY_DTYPE, (output, "VP_TRY(vp->emit(call, 0, row, in->item, 0)); continue;")
     value = {"f": -0.375, "b": -0.375, "i": -3, "u": 40000}[dtype[0]]
     case = {"inputs": [tensor(0, value, dtype=dtype)], "expect": [tensor(0, 7, dtype=dtype)]}
-    assert f"element 1 is 7 against {value};" in check_case(case, *edits, status=1).replace(
+    assert f"element 1 is 7 against {value};" in check_case(case, *PASS_ON, status=1).replace(
         "\n", ";"
     )
 
@@ -154,6 +181,12 @@ def test_an_unmet_expectation_fails(expect, reason, check_case):
         ({"inputs": [tensor("1")]}, "a number for each element"),
         ({"inputs": [{"dtype": "uint8", "shape": [2**40, 2**40]}]}, "64 MiB"),
         ({"inputs": [{"format": "nv12", "width": 4}]}, "a width and a height"),
+        ({"inputs": [tensor(300, dtype="uint8")]}, "that its type can hold"),
+        ({"inputs": [tensor(1.5, dtype="int32")]}, "that its type can hold"),
+        ({"inputs": [tensor(1, width=3)]}, "only a picture"),
+        ({"inputs": [{"text": "ab", "values": [1, 2]}]}, 'has no "values"'),
+        ({"inputs": [{**PICTURE, "matrix": "709"}]}, "bt601, bt709 or bt2020"),
+        ({"inputs": [{"props": {"id": 1}}]}, 'more than "props"'),
         ({"inputs": [{"file": "absent.bin"}]}, "cannot open 'absent.bin'"),
         ({"inputs": [tensor(1)], "attrs": {"factor": None}}, "'factor' must be"),
         ({"inputs": [tensor(1)], "attrs": {"factor": [1, "2"]}}, "all numbers or all strings"),
@@ -163,6 +196,36 @@ def test_a_malformed_fixture_is_a_wrong_call(case, reason, check_case):
     said = check_case(case, status=2)
     assert reason in said
     assert said.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "expect", "reason"),
+    [
+        ({"a": [1, 2]}, {"a": [1, 3]}, "a[1] is 3 against 2"),
+        ({"a": [1, 2]}, {"a": [1]}, "a[1] is none against 2"),
+        ({"a": [1]}, {"a": 1}, "a is a list on one side only"),
+        ({"a": ["x"]}, {"a": ["y"]}, 'a[0] is "y" against "x"'),
+        ({"a": 1}, {"a": True}, "a is true against 1"),
+        ({"a": 0.0}, {"a": "zero"}, 'a is "zero" against 0'),
+        ({"a": 0.5}, {"a": 0.75}, "a is 0.75 against 0.5"),
+    ],
+)
+def test_properties_are_compared(given, expect, reason, check_case):
+    case = {"inputs": [tensor(1, props=given)], "expect": [{"props": expect}]}
+    assert reason in check_case(case, status=1)
+
+
+def test_a_stated_tag_is_expected(check_case):
+    case = {"inputs": [{**PICTURE, "range": "limited"}], "expect": [{**PICTURE, "range": "full"}]}
+    assert "the tag range is 2 against 1" in check_case(case, *PASS_ON, status=1)
+
+
+def test_numbers_that_json_lacks_are_spelt_out(check_case):
+    ratio = (OUTPUT_CALL, OUTPUT_CALL + 'vp_set_prop(call, out, vp_float("ratio", 1e999));')
+    expect = tensor("-inf", "nan", props={"ratio": "inf"})
+    case = {"attrs": {"factor": -1}, "inputs": [tensor("inf", "nan")], "expect": [expect]}
+    assert "passed   expected" in check_case(case, ratio, status=0)
+    assert "-inf against inf" in check_case({**case, "attrs": {}}, ratio, status=1)
 
 
 def test_a_secret_is_not_printed(check_case):

@@ -44,6 +44,14 @@ def test_the_cuda_project_passes_on_a_gpu(shell, tmp_path):
     assert "0 failed, 0 skipped, 0 warnings" in shell(script, tmp_path)
 
 
+def test_the_cuda_project_builds_without_nvcc(shell, tmp_path):
+    script = """
+    vp new mine --lang cuda && cd mine && cmake -B build -DVP_CUDA=OFF && cmake --build build
+    vp check build/libmine.so --fixtures fixtures.json
+    """
+    assert "0 failed, 0 skipped, 0 warnings" in shell(script, tmp_path)
+
+
 def test_the_project_finds_vp_off_the_path_and_its_test_can_fail(cli, tmp_path):
     cli("new", "test/", cwd=tmp_path)  # CMake keeps that name for itself
     source = tmp_path / "test/plugin.c"

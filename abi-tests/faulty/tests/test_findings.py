@@ -40,7 +40,7 @@ ON_CUDA = {
     "cuda_unwritten": ("written", "left element 14 of its output 'y' unwritten"),
     "cuda_wrong_stream": ("stream", "on a stream other than the one that it was lent"),
 }
-OTHERS = {"sound", "stray_export", "cuda_device_sync"}
+OTHERS = {"sound", "stray_export", "drops_tags", "cuda_device_sync"}
 OPTIONS = {
     "hang": ("--timeout", 2),
     "cancel_deaf": ("--only", "cancel"),
@@ -114,6 +114,10 @@ def test_a_stray_symbol_is_a_warning(check):
     warnings = check("stray_export", status=0)["system-out"]
     assert list(warnings) == ["exports"]
     assert "helper" in warnings["exports"]
+
+
+def test_lost_colour_tags_are_a_warning(check):
+    assert list(check("drops_tags", status=0)["system-out"]) == ["tags"]
 
 
 def test_the_checks_after_a_crash_are_still_made(check):

@@ -71,6 +71,8 @@ BREAKING = {
     "extension renamed": ("extensions.h", r"vp\.resume/1", "vp.resume/2", "VP_EXT_RESUME"),
     "function removed": ("runtime.h", AFTER_OP_DESTROY, "", "vp_op_destroy"),
     "error struct grown": ("base.h", *before("} vp_error;", "int32_t line;"), "STRUCT(vp_error"),
+    "view grown": ("view.h", *before("} vp_view;", "int64_t n;"), "STRUCT(vp_view"),
+    "value grown": ("value.h", *before("} vp_value;", "int64_t n;"), "STRUCT(vp_value"),
     "padding appended": ("schema.h", *before(ATTR_END, "int32_t x;"), "implicit padding"),
     "long appended": ("schema.h", *before(ATTR_END, "long x;"), "uses long"),
     "bit-field appended": ("schema.h", *before(ATTR_END, "uint64_t x : 1;"), "bit-field"),

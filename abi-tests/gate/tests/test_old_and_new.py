@@ -16,11 +16,14 @@ RIGHT = f"11 12 seen=1 rows=1 cap={1 << 24}\n"
 
 @pytest.fixture(scope="module")
 def later(tmp_path_factory):
-    """Today's headers as a later minor version might have them: every struct is longer."""
+    """Today's headers as a later minor version might have them: each struct that may be is longer."""
     include = shutil.copytree(TODAY, tmp_path_factory.mktemp("later") / "include")
     for path in include.glob("vp_abi/*.h"):
         text = re.sub(
-            r"^(\} vp_(?!error)\w+;)", r"int64_t later[5];\n\1", path.read_text(), flags=re.M
+            r"^(\} vp_(?!error|value|view)\w+;)",
+            r"int64_t later[5];\n\1",
+            path.read_text(),
+            flags=re.M,
         )
         path.write_text(re.sub(r"(#define VP_ABI_MINOR) \d+", r"\1 999", text))
     return include

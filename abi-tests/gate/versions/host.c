@@ -5,7 +5,7 @@
 #include <vp_abi/host.h>
 
 static vp_status make_pipeline(vp_runtime *runtime, vp_pipeline **pipeline, vp_error *err) {
-    const vp_value *amount = FENCED(vp_value, f, .type = VP_INT, .name = "amount", .i = 10);
+    const vp_value *amount = FENCED_WHOLE(vp_value, .type = VP_INT, .name = "amount", .i = 10);
     vp_graph *graph;
     vp_link link;
     VP_TRY(vp_graph_create(runtime, &graph, err));

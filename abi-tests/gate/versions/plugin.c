@@ -15,7 +15,7 @@ static vp_status add(vp_call *call, const vp_args *args) {
         for (int64_t i = 0; i < vp_elements(in); i++)
             ((int32_t *)out->data)[i] = ((int32_t *)in->data)[i] + (int32_t)args->attrs[0]->i;
         VP_TRY(vp->set_prop(call, out->item,
-                            FENCED(vp_value, f, .type = VP_INT, .name = "seen", .i = 1)));
+                            FENCED_WHOLE(vp_value, .type = VP_INT, .name = "seen", .i = 1)));
     }
     return VP_OK;
 }

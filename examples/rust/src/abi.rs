@@ -1,11 +1,10 @@
 //! The part of `vp_abi/plugin.h` that this plugin uses. Structs only grow at their end, so one that
-//! the runtime owns is declared just as far as the last field that is read.
+//! the runtime owns is declared just as far as the last field that is read, and never copied.
 
 use std::ffi::{c_char, c_void};
 
 pub const OK: i32 = 0;
 pub const ERR_PLUGIN: i32 = -6;
-pub const TENSOR: u32 = 1;
 pub const F32: u32 = 2 | 32 << 8;
 pub const OP_CONCURRENT: u32 = 1;
 

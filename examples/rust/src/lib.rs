@@ -53,7 +53,7 @@ const fn port(name: &'static CStr, help: &'static CStr) -> Port {
         flags: 0,
         name: name.as_ptr(),
         help: help.as_ptr(),
-        kinds: abi::TENSOR,
+        kinds: 0,
         dtype: abi::F32,
         access: 0,
         reserved: 0,

@@ -23,10 +23,8 @@ static const vp_operator scale_operator = {
     .name = "scale",
     .help = "Multiplies a tensor by a number.",
     .flags = VP_OP_CONCURRENT,
-    .inputs =
-        VP_PORTS(VP_PORT(.name = "x", .help = "Any shape.", .kinds = VP_TENSOR, .dtype = VP_F32)),
-    .outputs =
-        VP_PORTS(VP_PORT(.name = "y", .help = "x * factor.", .kinds = VP_TENSOR, .dtype = VP_F32)),
+    .inputs = VP_PORTS(VP_PORT(.name = "x", .help = "Any shape.", .dtype = VP_F32)),
+    .outputs = VP_PORTS(VP_PORT(.name = "y", .help = "x * factor.", .dtype = VP_F32)),
     .attrs = VP_ATTRS(VP_ATTR(.name = "factor", .help = "What to multiply by.", .type = VP_FLOAT,
                               .default_value = "1")),
     .run = scale,

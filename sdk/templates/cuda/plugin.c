@@ -5,14 +5,8 @@
 enum { FACTOR }; // the attributes, in the order of the schema
 enum { BLOCK = 256 };
 
-// vp_embed_kernels defines both; without nvcc the plugin is built for the CPU alone.
-#ifdef VP_HAVE_CUDA
+// vp_embed_kernels defines this and VP_DEVICES, which is the CPU alone where there is no nvcc.
 extern const unsigned char kernels[];
-#define DEVICES (VP_ON_CPU | VP_ON_CUDA)
-#else
-static const unsigned char *const kernels = NULL;
-#define DEVICES VP_ON_CPU
-#endif
 
 static vp_status scale_on_cpu(const scale_job *job) {
     for (int64_t i = 0; i < job->count; i++)
@@ -22,18 +16,10 @@ static vp_status scale_on_cpu(const scale_job *job) {
 
 // The runtime has ordered the call's stream after whatever wrote x, and will order readers of y.
 static vp_status scale_on_cuda(vp_call *call, const scale_job *job) {
-    if (job->count == 0)
-        return VP_OK;
-    const vp_launch launch = {
-        .size = sizeof launch,
-        .image = kernels,
-        .kernel = "scale",
-        .grid = {(uint32_t)((job->count + BLOCK - 1) / BLOCK)},
-        .block = {BLOCK},
-        .params = job,
-        .params_bytes = sizeof *job,
-    };
-    return vp->launch(call, &launch);
+    const uint32_t blocks = (uint32_t)((job->count + BLOCK - 1) / BLOCK);
+    return vp->launch(call,
+                      VP_LAUNCH(.image = kernels, .kernel = "scale", .grid = {blocks},
+                                .block = {BLOCK}, .params = job, .params_bytes = sizeof *job));
 }
 
 static vp_status scale(vp_call *call, const vp_args *args) {
@@ -54,11 +40,9 @@ static const vp_operator scale_operator = {
     .name = "scale",
     .help = "Multiplies a tensor by a number.",
     .flags = VP_OP_CONCURRENT,
-    .devices = DEVICES,
-    .inputs =
-        VP_PORTS(VP_PORT(.name = "x", .help = "Any shape.", .kinds = VP_TENSOR, .dtype = VP_F32)),
-    .outputs =
-        VP_PORTS(VP_PORT(.name = "y", .help = "x * factor.", .kinds = VP_TENSOR, .dtype = VP_F32)),
+    .devices = VP_DEVICES,
+    .inputs = VP_PORTS(VP_PORT(.name = "x", .help = "Any shape.", .dtype = VP_F32)),
+    .outputs = VP_PORTS(VP_PORT(.name = "y", .help = "x * factor.", .dtype = VP_F32)),
     .attrs = VP_ATTRS(VP_ATTR(.name = "factor", .help = "What to multiply by.", .type = VP_FLOAT,
                               .default_value = "1")),
     .run = scale,
