@@ -98,7 +98,9 @@ json_t *draw_attrs(const vp_operator *op, json_t *base) {
     json_t *sets = json_pack("[o]", first);
     for (const vp_attr *const *attr = op->attrs; *attr; attr++) {
         json_t *values = values_for(*attr);
-        if ((*attr)->flags & VP_ATTR_REQUIRED && !json_object_get(first, (*attr)->name))
+        // Without its seed, a random operator would never give the same result twice.
+        const bool needed = (*attr)->flags & VP_ATTR_REQUIRED || !strcmp((*attr)->name, "seed");
+        if (needed && !json_object_get(first, (*attr)->name))
             json_object_set(first, (*attr)->name, json_array_get(values, 0));
         json_decref(values);
     }

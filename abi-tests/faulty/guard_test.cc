@@ -118,6 +118,15 @@ TEST_F(Guards, AFinishedScopeIsRefusedWithoutBeingTouched) {
     EXPECT_PRED_FORMAT2(IsSubstring, "test.op: gave vp->finish a call that has ended", err.message);
 }
 
+TEST_F(Guards, AnExtensionChecksItsCallToo) {
+    script = [](vpp::Call &call) {
+        std::thread([&] { vpp::files().reads(call.handle(), "input.txt"); }).join();
+        return pass_on(call);
+    };
+    EXPECT_EQ(call(), VP_ERR_PLUGIN);
+    EXPECT_PRED_FORMAT2(IsSubstring, "reads on a thread that is not in the call", err.message);
+}
+
 TEST_F(Guards, AnUnknownFlagIsRefusedAsItIsWithoutThem) {
     script = [](vpp::Call &call) {
         call.alloc(vp_bytes_view(8), 1U << 30);

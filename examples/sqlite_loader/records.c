@@ -151,6 +151,10 @@ static vp_status start_worker(vp_call *call, worker *self, const char *path) {
 }
 
 static vp_status create(vp_call *call, const vp_args *args, void **state) {
+    // So that no writer in the pipeline can replace the database.
+    const vp_ext_files *files = vp->extension(VP_EXT_FILES);
+    VP_TRY(files->reads(call, args->attrs[DATABASE]->s));
+
     loader *self = calloc(1, sizeof *self);
     if (!self)
         return vp_no_memory(call);
@@ -189,4 +193,5 @@ static const vp_operator fetch_operator = {
 };
 
 VP_PLUGIN(.name = "records", .version = "1.0.0", .help = "Loads a data set from SQLite.",
+          .needs = (const char *const[]){VP_EXT_FILES, NULL},
           .operators = VP_OPERATORS(&fetch_operator));

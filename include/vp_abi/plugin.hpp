@@ -10,6 +10,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -183,6 +184,33 @@ private:
 
     vp_call *call_;
     const vp_args *args_;
+};
+
+// The table of file.h, which every runtime has.
+inline const vp_ext_files &files() {
+    return *static_cast<const vp_ext_files *>(vp->extension(VP_EXT_FILES));
+}
+
+// A file that gets its name at the commit, and is discarded without one. Destroy it with the
+// operator at the latest.
+class File {
+public:
+    File(const Call &call, const char *path, uint32_t flags = 0) {
+        check(files().create(call.handle(), path, flags, &file_));
+    }
+    File(const File &) = delete;
+    File &operator=(const File &) = delete;
+    ~File() { files().close(file_); }
+
+    void write(const Call &call, std::string_view bytes) {
+        check(
+            files().write(call.handle(), file_, bytes.data(), static_cast<int64_t>(bytes.size())));
+    }
+    void commit(const Call &call) { check(files().commit(call.handle(), file_)); }
+    vp_file *handle() const { return file_; }
+
+private:
+    vp_file *file_ = nullptr;
 };
 
 // Runs `body`, which returns nothing or a status, and lets no exception out.

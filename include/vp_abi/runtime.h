@@ -39,7 +39,7 @@ VP_EXPORT void vp_runtime_destroy(vp_runtime *runtime);
 // ---- Plugins. Those on the search path are loaded when one of their operators is first named.
 
 // Loads the library at `path`, which runs its code with the host's rights. Loading it again does
-// nothing. `out` may be NULL. [any-thread]
+// nothing, or fails if the file has changed since. `out` may be NULL. [any-thread]
 VP_EXPORT vp_status vp_plugin_load(vp_runtime *runtime, const char *path, const vp_plugin **out,
                                    vp_error *err);
 

@@ -4,7 +4,12 @@
 
 #include "fail.h"
 
+#include <vp_abi/extensions.h>
+#include <vp_abi/file.h>
+
 static const vp_api *real;
+static const vp_ext_files *real_files;
+static const vp_ext_resume *real_resume;
 
 #define IN_CALL(call, function) (handles_check_in_call(call, function) ? VP_OK : VP_ERR_PLUGIN)
 #define HELD(item, function) (handles_check_item(item, function) ? VP_OK : VP_ERR_PLUGIN)
@@ -198,12 +203,64 @@ static vp_status checked_finish(vp_call *call, vp_status status, vp_error *err) 
     return real->finish(call, status, err);
 }
 
+// ---- The extensions' functions that take a call
+
+static vp_status checked_reads(vp_call *call, const char *path) {
+    VP_TRY(IN_CALL(call, "extension's reads"));
+    return real_files->reads(call, path);
+}
+
+static vp_status checked_create(vp_call *call, const char *path, uint32_t flags, vp_file **out) {
+    VP_TRY(may_allocate(call, "extension's create"));
+    return real_files->create(call, path, flags, out);
+}
+
+static vp_status checked_write(vp_call *call, vp_file *file, const void *data, int64_t bytes) {
+    VP_TRY(IN_CALL(call, "extension's write"));
+    return real_files->write(call, file, data, bytes);
+}
+
+static vp_status checked_commit(vp_call *call, vp_file *file) {
+    VP_TRY(IN_CALL(call, "extension's commit"));
+    return real_files->commit(call, file);
+}
+
+static vp_status checked_save(vp_call *call, int64_t segment, const char *note) {
+    VP_TRY(IN_CALL(call, "extension's save"));
+    return real_resume->save(call, segment, note);
+}
+
+static vp_ext_files checked_files;
+static vp_ext_resume checked_resume;
+
+static const void *checked_extension(const char *name) {
+    const void *table = real->extension(name);
+    if (table == real_files)
+        return &checked_files;
+    return table == real_resume ? &checked_resume : table;
+}
+
+static void set_up_extensions(void) {
+    real_files = real->extension(VP_EXT_FILES);
+    checked_files = *real_files;
+    checked_files.reads = checked_reads;
+    checked_files.create = checked_create;
+    checked_files.write = checked_write;
+    checked_files.commit = checked_commit;
+
+    real_resume = real->extension(VP_EXT_RESUME);
+    checked_resume = *real_resume;
+    checked_resume.save = checked_save;
+}
+
 const vp_api *checked_table(const vp_api *table) {
     static vp_api checked;
     process_lock();
     if (!real) {
         real = table;
+        set_up_extensions();
         checked = *table;
+        checked.extension = checked_extension;
         checked.input = checked_input;
         checked.output = checked_output;
         checked.emit = checked_emit;

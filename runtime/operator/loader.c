@@ -70,7 +70,30 @@ static vp_status explain_dlopen(const char *file, vp_error *err) {
     return fail(err, VP_ERR_PLUGIN, "%s; %s", why, advice);
 }
 
-static vp_status load(vp_runtime *runtime, const char *path, const vp_plugin **out, vp_error *err) {
+// The file that a library was made from. dlopen knows a library by its path, and never looks again.
+typedef struct first_file {
+    struct first_file *next;
+    const void *library;
+    struct stat info;
+} first_file;
+
+static bool has_changed(const void *library, const struct stat *now) {
+    static first_file *files;
+    process_lock();
+    first_file *first = files;
+    while (first && first->library != library)
+        first = first->next;
+    if (!first && (first = malloc(sizeof *first))) {
+        *first = (first_file){files, library, *now};
+        files = first;
+    }
+    process_unlock();
+    return first && (first->info.st_mtim.tv_sec != now->st_mtim.tv_sec ||
+                     first->info.st_mtim.tv_nsec != now->st_mtim.tv_nsec);
+}
+
+static vp_status load(vp_runtime *runtime, const char *path, bool must_be_current,
+                      const vp_plugin **out, vp_error *err) {
     char file[PATH_MAX]; // absolute, so that dlopen does not search for it
     struct stat info;
     if (!realpath(path, file) || stat(file, &info) != 0)
@@ -81,6 +104,10 @@ static vp_status load(vp_runtime *runtime, const char *path, const vp_plugin **o
     void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library)
         return explain_dlopen(file, err);
+    if (has_changed(library, &info) && must_be_current)
+        return fail(err, VP_ERR_PLUGIN,
+                    "it has changed since this process first loaded it, and the old code cannot be "
+                    "unloaded; restart the process");
     entry_fn entry = dlsym(library, "vp_plugin_entry");
     if (!entry)
         return fail(err, VP_ERR_PLUGIN,
@@ -89,13 +116,18 @@ static vp_status load(vp_runtime *runtime, const char *path, const vp_plugin **o
     return add(runtime, entry, file, out, err);
 }
 
-vp_status vp_plugin_load(vp_runtime *runtime, const char *path, const vp_plugin **out,
-                         vp_error *err) {
+vp_status plugin_load(vp_runtime *runtime, const char *path, bool must_be_current,
+                      const vp_plugin **out, vp_error *err) {
     VP_TRY(runtime_check(runtime, err));
-    vp_status status = load(runtime, path, out, err);
+    vp_status status = load(runtime, path, must_be_current, out, err);
     if (status != VP_OK)
         fail_prefix(err, "cannot load '%s'", path);
     return status;
+}
+
+vp_status vp_plugin_load(vp_runtime *runtime, const char *path, const vp_plugin **out,
+                         vp_error *err) {
+    return plugin_load(runtime, path, true, out, err);
 }
 
 const vp_plugin *vp_plugin_at(vp_runtime *runtime, int32_t index, const char **file) {

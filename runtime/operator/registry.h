@@ -43,6 +43,13 @@ void runtime_log(const vp_runtime *runtime, int32_t level, const char *message);
 vp_status plugin_describe(const vp_plugin *theirs, const char *file, plugin **out, vp_error *err);
 void plugin_free(plugin *p);
 
+// ---- loader.c
+
+// As vp_plugin_load. The search path makes do with the code that the process has, so that an
+// upgrade does not stop a running host.
+vp_status plugin_load(vp_runtime *runtime, const char *path, bool must_be_current,
+                      const vp_plugin **out, vp_error *err);
+
 // ---- search.c
 
 vp_status search_path_init(vp_runtime *runtime, vp_error *err);

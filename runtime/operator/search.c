@@ -69,7 +69,7 @@ const char *vp_plugin_path_at(vp_runtime *runtime, int32_t index) {
 
 static void load_or_warn(vp_runtime *runtime, const char *file) {
     vp_error err;
-    if (vp_plugin_load(runtime, file, NULL, &err) != VP_OK)
+    if (plugin_load(runtime, file, false, NULL, &err) != VP_OK)
         runtime_log(runtime, VP_LOG_WARNING, err.message);
 }
 
@@ -121,7 +121,7 @@ static vp_status search(vp_runtime *runtime, const char *name, const vp_plugin *
         char file[PATH_MAX + NAME_MAX];
         snprintf(file, sizeof file, "%s/lib%s.so", path, name);
         if (access(file, F_OK) == 0)
-            VP_TRY(vp_plugin_load(runtime, file, NULL, err));
+            VP_TRY(plugin_load(runtime, file, false, NULL, err));
         *out = loaded(runtime, name);
     }
     if (!*out) {

@@ -5,8 +5,10 @@
 #include <gtest/gtest.h>
 
 #include <cstring>
+#include <fstream>
 #include <numeric>
 #include <thread>
+#include <unistd.h>
 
 namespace {
 
@@ -83,6 +85,22 @@ struct Later {
     static inline int commits;
 };
 
+std::string note_path() { return testing::TempDir() + "vp_note_" + std::to_string(getpid()); }
+
+struct Writer {
+    explicit Writer(vpp::Call &call) : file(call, note_path().c_str()) {}
+
+    void run(vpp::Call &call) {
+        file.write(call, "written");
+        if (call.attr(0).s)
+            throw std::runtime_error(call.attr(0).s);
+        call.output<double>(0, 0, {})() = 0;
+    }
+    void commit(vpp::Call &call) { file.commit(call); }
+
+    vpp::File file;
+};
+
 template <class T> vpp::Operator &add(vpp::Plugin &plugin, const char *name, uint32_t port_flags) {
     vpp::Operator &op = plugin.add<T>(name, "");
     op.input("x", "", VP_F32).flags = port_flags;
@@ -94,6 +112,7 @@ void describe(vpp::Plugin &plugin) {
     plugin.name = "cpp";
     add<Thrower>(plugin, "thrower", VP_PORT_STRIDED).attr("what", "", VP_STRING);
     add<Transpose>(plugin, "transpose", VP_PORT_STRIDED);
+    add<Writer>(plugin, "writer", 0).attr("what", "", VP_STRING);
     add<Later>(plugin, "later", 0);
 }
 
@@ -160,6 +179,16 @@ TEST_F(CppLayer, ThreadsScopesAndKeptItemsWork) {
     EXPECT_EQ(Later::flushes, 1);
     EXPECT_EQ(Later::epochs, 1);
     EXPECT_EQ(Later::commits, 1);
+}
+
+TEST_F(CppLayer, AFileAppearsOnlyAfterItsCommit) {
+    EXPECT_EQ(call("cpp.writer", "failure"), VP_ERR_PLUGIN);
+    EXPECT_FALSE(std::ifstream(note_path()).is_open());
+    ASSERT_EQ(call("cpp.writer"), VP_OK) << err.message;
+    std::string word;
+    std::ifstream(note_path()) >> word;
+    EXPECT_EQ(word, "written");
+    std::remove(note_path().c_str());
 }
 
 TEST_F(CppLayer, ExceptionsBecomeErrors) {

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -59,6 +60,27 @@ def test_two_plugins_with_one_name(cli, scale_plugin):
     said = cli("list", "--plugin", first, "--plugin", second, status=1).stderr
     assert str(first) in said
     assert str(second) in said
+
+
+RELOADER = """
+import os, vp
+vp.load_plugin("libmine.so")
+vp.load_plugin("libmine.so")
+os.replace("new/libmine.so", "libmine.so")
+try:
+    vp.load_plugin("libmine.so")
+except vp.Error as error:
+    print(error)
+print(len(vp.ops.mine.scale.__doc__) > 0)
+"""
+
+
+def test_a_rebuilt_plugin_does_not_pass_for_the_loaded_one(scale_plugin, tmp_path):
+    pytest.importorskip("vp")
+    scale_plugin()
+    scale_plugin(folder="new")
+    said = subprocess.check_output([sys.executable, "-c", RELOADER], cwd=tmp_path, text=True)
+    assert said.endswith("restart the process\nTrue\n")
 
 
 def test_a_broken_plugin_on_the_path_does_not_stop_the_others(cli, scale_plugin, tmp_path):
