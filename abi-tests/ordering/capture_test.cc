@@ -1,6 +1,8 @@
 // A host that is capturing a CUDA graph.
 #include "fixture.h"
 
+#include <vp_abi/extensions.h>
+
 namespace {
 
 using HostCapture = OnGpu;
@@ -80,6 +82,32 @@ TEST_F(HostCapture, HoldingFencesOffLetsAnotherThreadWorkDuringACapture) {
     vp_memory_hold_fences(0);
     runtime.collect();
     EXPECT_EQ(runtime.memory(kCuda).quarantined, 0);
+}
+
+// The simulator does not tell a side context from the device's own, so it only checks the handles.
+TEST_F(HostCapture, ALibraryMaySynchroniseASideContext) {
+    Stream captured;
+    Runtime runtime;
+    int sides = 0;
+    Hook synchronises([&](const rig_event &event) {
+        const auto *cuda = static_cast<const vp_ext_cuda *>(event.api->extension(VP_EXT_CUDA));
+        vp_side_context *side = cuda->side_create(event.call);
+        sides += side != nullptr;
+        cuda->side_enter(side);
+        if (side && gpu::is_real()) {
+            EXPECT_EQ(gpu::host.CtxSynchronize(), CU_OK);
+        }
+        cuda->side_leave(side);
+        cuda->side_destroy(side);
+        return VP_OK;
+    });
+    Capture capture(captured);
+    std::thread([&] {
+        Op(runtime, "rig.mix" + synchronises.attr(), VP_CPU);
+        EXPECT_EQ(sides, 0);
+        Op(runtime, "rig.mix" + synchronises.attr(), kCuda);
+        EXPECT_EQ(sides, 2) << "in create and destroy";
+    }).join();
 }
 
 } // namespace

@@ -138,6 +138,41 @@ cu_result CtxPopCurrent(cu_context *context) {
     return CU_OK;
 }
 
+// A green context is not modelled: it is the device's own, under a handle that must be destroyed.
+cu_result DeviceGetDevResource(int device, cu_resource * /*all*/, int /*type*/) {
+    SIM_ENTER(kNothing);
+    return is_device(device) ? CU_OK : cu_result{kInvalidDevice};
+}
+
+cu_result DevResourceGenerateDesc(void **description, cu_resource *list, unsigned /*count*/) {
+    SIM_ENTER(kNothing);
+    *description = list;
+    return CU_OK;
+}
+
+cu_result GreenCtxCreate(cu_green_context *green, void * /*description*/, int device,
+                         unsigned /*flags*/) {
+    SIM_ENTER(kNothing);
+    *green = static_cast<cu_green_context>(new_handle());
+    handles().green_contexts[*green] = device;
+    return CU_OK;
+}
+
+cu_result CtxFromGreenCtx(cu_context *context, cu_green_context green) {
+    SIM_ENTER(kNothing);
+    if (!handles().green_contexts.count(green))
+        return entry.misuse(kInvalidContext, "dead green context");
+    *context = context_of(handles().green_contexts[green]);
+    return CU_OK;
+}
+
+cu_result GreenCtxDestroy(cu_green_context green) {
+    SIM_ENTER(kNothing);
+    return handles().green_contexts.erase(green)
+               ? CU_OK
+               : entry.misuse(kInvalidContext, "dead green context");
+}
+
 cu_result CtxSynchronize() {
     SIM_ENTER(kContext);
     if (entry.refuse_captures(Entry::device()) != CU_OK)

@@ -57,6 +57,7 @@ struct Handles {
     std::map<vp_stream, size_t> streams;
     std::vector<vp_stream> dead_streams;
     std::map<cu_event, Event> events;
+    std::map<cu_green_context, int> green_contexts; // with their devices
 };
 
 Thread &this_thread();

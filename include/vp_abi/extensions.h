@@ -5,6 +5,11 @@
 
 #include "schema.h"
 
+// A side context is for a library that synchronises the current context, as NVDEC does to make a
+// decoder. That would wait for all of the host's work, and break its stream captures. A side
+// context shares the device's memory and streams, but is synchronised by itself.
+typedef struct vp_side_context vp_side_context;
+
 #define VP_EXT_CUDA "vp.cuda/1"
 typedef struct vp_ext_cuda {
     uint32_t size;
@@ -12,6 +17,16 @@ typedef struct vp_ext_cuda {
     // A CUdevice_attribute of the operator's device, such as 16 for its number of
     // multiprocessors; -1 on the CPU or if there is no such attribute. [any-thread]
     int32_t (*attribute)(const vp_op *op, int32_t attribute);
+    // Gives NULL on the CPU, and with a warning if the driver cannot make one. The functions below
+    // then do nothing. Destroy it before `destroy` returns. [in-call]
+    vp_side_context *(*side_create)(vp_call *call);
+    // Makes it current until it is left, on the same thread and with no other vp function called in
+    // between. [one-at-a-time]
+    void (*side_enter)(vp_side_context *side);
+    // [one-at-a-time]
+    void (*side_leave)(vp_side_context *side);
+    // [one-at-a-time]
+    void (*side_destroy)(vp_side_context *side);
 } vp_ext_cuda;
 
 // Resuming a run from the progress file of vp_pipeline_config. Segments are counted from 0 over

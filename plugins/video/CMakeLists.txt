@@ -16,7 +16,7 @@ target_link_libraries(vp_video PRIVATE PkgConfig::FFMPEG Threads::Threads m)
 
 pkg_check_modules(FFNVCODEC QUIET IMPORTED_TARGET ffnvcodec>=11.1)
 if(VP_HAVE_CUDA AND FFNVCODEC_FOUND)
-    target_sources(vp_video PRIVATE decode/nvdec.c decode/hardware.c decode/green.c)
+    target_sources(vp_video PRIVATE decode/nvdec.c decode/hardware.c)
     target_compile_definitions(vp_video PRIVATE VIDEO_HAVE_NVDEC)
     target_link_libraries(vp_video PRIVATE PkgConfig::FFNVCODEC ${CMAKE_DL_LIBS})
     vp_embed_kernels(vp_video video_surface_kernels decode/surface.cu)

@@ -53,5 +53,5 @@ static const vp_operator probe_operator = {
 
 VP_PLUGIN(.name = "video", .version = VP_VERSION,
           .help = "Reads videos and pictures with FFmpeg and NVDEC",
-          .needs = (const char *const[]){VP_EXT_FILES, NULL},
+          .needs = (const char *const[]){VP_EXT_CUDA, VP_EXT_FILES, NULL},
           .operators = VP_OPERATORS(&read_operator, &decode_operator, &probe_operator));

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <vp_abi/extensions.h>
 #include <vp_abi/runtime.h>
 
 #define MAX_DEVICES 32
@@ -68,6 +69,13 @@ vp_status event_create(device *dev, bool sleeps, event *out, vp_error *err);
 vp_status event_record(device *dev, event e, vp_stream stream, vp_error *err);
 bool event_has_passed(device *dev, event e);
 vp_status event_sync(device *dev, event e, vp_error *err);
+
+// ---- side.c: as in vp_ext_cuda
+
+vp_status side_create(device *dev, vp_side_context **out, vp_error *err);
+void side_enter(vp_side_context *side);
+void side_leave(vp_side_context *side);
+void side_destroy(vp_side_context *side);
 
 // ---- storage.c
 

@@ -7,6 +7,7 @@
 
 typedef int cu_result;
 typedef struct CUctx_st *cu_context;
+typedef struct CUgreenCtx_st *cu_green_context;
 typedef struct CUevent_st *cu_event;
 typedef struct CUlib_st *cu_library;
 typedef struct CUkern_st *cu_kernel;
@@ -33,6 +34,8 @@ enum {
     CU_ATTRIBUTE_MINOR = 76,
     CU_KERNEL_MAX_SHARED = 8,
     CU_POINTER_ORDINAL = 9,
+    CU_RESOURCE_MULTIPROCESSORS = 1,
+    CU_GREEN_HAS_DEFAULT_STREAM = 1,
 };
 
 #define CU_PARAMS_POINTER ((void *)1)
@@ -61,6 +64,11 @@ typedef struct cu_kernel_node { // CUDA_KERNEL_NODE_PARAMS_v2
     cu_context context;
 } cu_kernel_node;
 
+// Room for a CUdevResource, which is only handed from one call to the next.
+typedef struct cu_resource {
+    uint64_t opaque[64];
+} cu_resource;
+
 // Each function with the CUDA version whose signature is written here, since some change later.
 #define CU_FUNCTIONS(X)                                                                            \
     X(Init, 2000, unsigned flags)                                                                  \
@@ -75,6 +83,12 @@ typedef struct cu_kernel_node { // CUDA_KERNEL_NODE_PARAMS_v2
     X(CtxPushCurrent, 4000, cu_context context)                                                    \
     X(CtxPopCurrent, 4000, cu_context *context)                                                    \
     X(CtxRecordEvent, 12050, cu_context context, cu_event event)                                   \
+    X(DeviceGetDevResource, 12040, int device, cu_resource *all, int type)                         \
+    X(DevResourceGenerateDesc, 12040, void **description, cu_resource *list, unsigned count)       \
+    X(GreenCtxCreate, 12040, cu_green_context *green, void *description, int device,               \
+      unsigned flags)                                                                              \
+    X(CtxFromGreenCtx, 12040, cu_context *context, cu_green_context green)                         \
+    X(GreenCtxDestroy, 12040, cu_green_context green)                                              \
     X(ThreadExchangeStreamCaptureMode, 10010, int *mode)                                           \
     X(StreamCreate, 2000, vp_stream *stream, unsigned flags)                                       \
     X(StreamGetId, 12000, vp_stream stream, unsigned long long *id)                                \

@@ -139,9 +139,25 @@ static int32_t cuda_attribute(const vp_op *op, int32_t attribute) {
     return op->setting.dev ? device_attribute(op->setting.dev, attribute) : -1;
 }
 
+static vp_side_context *cuda_side_create(vp_call *call) {
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    vp_side_context *side = NULL;
+    vp_error why;
+    if (call->site.dev && side_create(call->site.dev, &side, &why) != VP_OK &&
+        !atomic_flag_test_and_set(&has_warned))
+        api_log(call->op, VP_LOG_WARNING, "%s, so this operator may break stream captures",
+                why.message);
+    return side;
+}
+
 const void *api_extension(const char *name) {
 
-    static const vp_ext_cuda cuda = {sizeof cuda, .attribute = cuda_attribute};
+    static const vp_ext_cuda cuda = {sizeof cuda,
+                                     .attribute = cuda_attribute,
+                                     .side_create = cuda_side_create,
+                                     .side_enter = side_enter,
+                                     .side_leave = side_leave,
+                                     .side_destroy = side_destroy};
     static const struct {
         const char *name;
         const void *table;

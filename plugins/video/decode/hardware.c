@@ -1,7 +1,5 @@
 #include "decode/hardware.h"
 
-#include "decode/green.h"
-
 #include <pthread.h>
 
 enum { OUTPUT_SURFACES = 2, KINDS_KEPT = 4 };
@@ -17,7 +15,9 @@ struct nvdec {
     int32_t device;
     // One for each codec, depth and chroma format met lately. The first is the one in use.
     hardware_decoder kinds[KINDS_KEPT];
-    green_context context; // current in every call that names one of them
+    // Making or destroying a decoder synchronises its context, so they have one of their own.
+    vp_side_context *context;
+    const vp_ext_cuda *cuda;
     // Every copy out of a surface counts as writing this byte. That makes the runtime order the
     // next use of the surfaces behind the copy, with no wait on the host.
     vp_item *token;
@@ -65,8 +65,7 @@ int nvdec_engines(int32_t device) {
     return caps.bIsSupported ? FFMAX(1, caps.nNumNVDECs) : 0;
 }
 
-vp_status hardware_open(nvdec **out, vp_op *op, vp_call *scope) {
-    static atomic_flag warned = ATOMIC_FLAG_INIT;
+vp_status hardware_open(nvdec **out, vp_call *scope) {
     vp_view byte = vp_bytes_view(1);
     const vp_view *token;
     VP_TRY(vp->alloc(scope, &byte, 0, &token));
@@ -75,9 +74,8 @@ vp_status hardware_open(nvdec **out, vp_op *op, vp_call *scope) {
         return vp_no_memory(scope);
     d->device = token->device;
     vp->retain(d->token = token->item);
-    if (!green_open(&d->context) && !atomic_flag_test_and_set(&warned))
-        vp->log(op, VP_LOG_WARNING,
-                "the driver cannot make a green context, so NVDEC may break stream captures");
+    d->cuda = vp->extension(VP_EXT_CUDA);
+    d->context = d->cuda->side_create(scope);
     return VP_OK;
 }
 
@@ -200,9 +198,9 @@ vp_status hardware_configure(nvdec *d, vp_call *scope, const CUVIDEOFORMAT *form
             return DAMAGED;
         if (decoder->handle)
             VP_TRY(await_copies(d, scope));
-        green_enter(&d->context);
+        d->cuda->side_enter(d->context);
         bool ready = resize_or_replace(d, want, fits);
-        green_leave(&d->context);
+        d->cuda->side_leave(d->context);
         if (!ready) {
             *why = "no NVDEC decoder could be made, perhaps for lack of GPU memory";
             return DAMAGED;
@@ -213,9 +211,9 @@ vp_status hardware_configure(nvdec *d, vp_call *scope, const CUVIDEOFORMAT *form
 }
 
 vp_status hardware_decode(nvdec *d, CUVIDPICPARAMS *picture) {
-    green_enter(&d->context);
+    d->cuda->side_enter(d->context);
     CUresult result = cuvid->cuvidDecodePicture(d->kinds->handle, picture);
-    green_leave(&d->context);
+    d->cuda->side_leave(d->context);
     return result == CUDA_SUCCESS ? VP_OK : DAMAGED;
 }
 
@@ -233,10 +231,10 @@ vp_status hardware_map(nvdec *d, vp_call *scope, int surface, mapping *out) {
     CUVIDPROCPARAMS how = {.progressive_frame = 1, .output_stream = vp->stream(scope)};
     CUdeviceptr data = 0;
     unsigned pitch = 0;
-    green_enter(&d->context);
+    d->cuda->side_enter(d->context);
     CUresult result = cuvid->cuvidMapVideoFrame(decoder->handle, surface, &data, &pitch, &how);
     out->clean = result == CUDA_SUCCESS && decoded_cleanly(decoder, surface);
-    green_leave(&d->context);
+    d->cuda->side_leave(d->context);
     out->data = (const uint8_t *)data; // NOLINT(performance-no-int-to-ptr)
     out->pitch = pitch;
     out->plane_bytes = pitch * (int64_t)decoder->made.ulHeight;
@@ -244,9 +242,9 @@ vp_status hardware_map(nvdec *d, vp_call *scope, int surface, mapping *out) {
 }
 
 void hardware_unmap(nvdec *d, const mapping *mapped) {
-    green_enter(&d->context);
+    d->cuda->side_enter(d->context);
     cuvid->cuvidUnmapVideoFrame(d->kinds->handle, (CUdeviceptr)mapped->data);
-    green_leave(&d->context);
+    d->cuda->side_leave(d->context);
 }
 
 void nvdec_free(nvdec *d, vp_call *call) {
@@ -254,11 +252,11 @@ void nvdec_free(nvdec *d, vp_call *call) {
         return;
     await_copies(d, call); // if the device has failed, nothing is reading the surfaces
     vp->release(d->token);
-    green_enter(&d->context);
+    d->cuda->side_enter(d->context);
     for (int i = 0; i < KINDS_KEPT; i++)
         if (d->kinds[i].handle)
             cuvid->cuvidDestroyDecoder(d->kinds[i].handle);
-    green_leave(&d->context);
-    green_close(&d->context);
+    d->cuda->side_leave(d->context);
+    d->cuda->side_destroy(d->context);
     free(d);
 }

@@ -22,7 +22,7 @@ typedef struct mapping {
     bool clean; // nothing in it was patched up
 } mapping;
 
-vp_status hardware_open(nvdec **out, vp_op *op, vp_call *scope);
+vp_status hardware_open(nvdec **out, vp_call *scope);
 
 // Readies a decoder for this format, and tells its number of surfaces. Returns DAMAGED, with
 // `*why`, if there can be none.

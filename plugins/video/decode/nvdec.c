@@ -148,7 +148,7 @@ static int CUDAAPI on_display(void *user, CUVIDPARSERDISPINFO *info) {
 
 static vp_status start_parser(session *s) {
     if (!s->decoder)
-        VP_TRY(hardware_open(&s->decoder, s->collector->job->file->op, s->scope));
+        VP_TRY(hardware_open(&s->decoder, s->scope));
     CUVIDPARSERPARAMS how = {
         .CodecType = codec_of(&s->collector->job->track),
         .ulMaxNumDecodeSurfaces = 1, // on_sequence gives the real number
