@@ -9,24 +9,39 @@
 #define MAX_RENDITIONS 64
 #define MAX_COLUMNS 72
 #define WORST_FRAMES 3
+#define NAME_MARK "{name}"
 
 // python/vp/_score.py has its twin.
 typedef struct score_request {
     const char *const *paths; // the reference, then the renditions
     const char *const *models;
     int32_t path_count;
-    int32_t model_count; // 0: the default one, if it is installed
-    const char *device;  // these three as in vp_pipeline_config
+    int32_t model_count;           // 0: the default one, if it is installed
+    const char *csv, *json, *plot; // files to write, or NULL
+    const char *align;             // "order", "time", or NULL if the files must agree in both
+    double min_vmaf;               // NAN if there is none
+    const char *device;            // these three as in vp_pipeline_config
     int32_t threads;
     int32_t batch_size;
-    bool common; // score what all files share, if their lengths or rates differ
     bool phone;
-    bool needs_vmaf; // the lack of a model is an error
+    bool ignore_tags;
+    bool force;     // score a rendition that has another shape or is out of step
+    bool in_python; // messages name keywords, not options
     int32_t (*interrupted)(void *unused);
-    // Optional: what the user should learn, and the frames done so far.
-    void (*note)(const char *message);
+    void (*note)(const char *message); // what the user should learn
+    // Optional: the frames done so far.
     void (*progress)(vp_pipeline *pipeline, int64_t frames, bool finished);
 } score_request;
+
+// An option in a message, as this request's user would write it.
+static inline const char *score_spell(const score_request *r, const char *option,
+                                      const char *keyword) {
+    return r->in_python ? keyword : option;
+}
+
+static inline vp_status score_no_memory(vp_error *err) {
+    return vp_error_set(err, VP_ERR_MEMORY, "out of memory");
+}
 
 typedef struct pooled {
     double mean, harmonic_mean, min, max, percentile_1, percentile_5;
@@ -42,7 +57,7 @@ typedef struct column {
 } column;
 
 typedef struct rendition {
-    char *path;
+    const char *path; // the request's
     int32_t count;
     column columns[MAX_COLUMNS];
 } rendition;
@@ -58,9 +73,19 @@ typedef struct scores {
 
 // ---- score_run.c
 
-// Free `*out` whatever the result.
+// Scores, and writes the request's files. Free `*out` whatever the result.
 vp_status score_run(vp_runtime *runtime, const score_request *request, scores **out, vp_error *err);
+
+// ---- score_table.c
+
+// With room for `frames`. NULL if there is no memory.
+scores *score_create(const score_request *request, int64_t frames);
 void score_free(scores *s);
+
+// Keeps a row of scored items: the reference, then each rendition. `most` is score_create's frames.
+vp_status score_keep(scores *s, vp_item *const *row, int64_t most, vp_error *err);
+
+vp_status score_pool(scores *s, vp_error *err);
 
 // NULL if the rendition has no such score.
 const column *score_column(const rendition *r, const char *name);
@@ -68,17 +93,31 @@ const column *score_column(const rendition *r, const char *name);
 // VMAF, or without it PSNR: what ranks the frames.
 const column *score_headline(const rendition *r);
 
-// ---- score_graph.c
+// Whether every rendition's mean reaches `min_vmaf`, which may be NAN. If not, `err` says so.
+bool score_passes(const scores *s, double min_vmaf, vp_error *err);
 
-vp_status score_fail(vp_error *err, vp_status code, const char *format, ...) VP_PRINTF(3);
+// ---- score_files.c
 
-// Adds the reference as output 0 and each scored rendition after it, all of at most `*frames`.
-vp_status score_build(vp_runtime *runtime, const score_request *request, vp_graph *graph,
-                      int64_t *frames, vp_error *err);
+// A file to write: of all renditions, or as JSON of one.
+typedef void score_writer(FILE *out, const scores *s);
+typedef struct score_file {
+    vp_file *file;
+    score_writer *write;
+    int32_t rendition;
+} score_file;
+
+typedef struct score_files {
+    int32_t count;
+    score_file at[2 + MAX_RENDITIONS];
+} score_files;
+
+// `*files` starts as zeros. Close them whatever the result.
+vp_status score_open_files(const score_request *request, score_files *files, vp_error *err);
+vp_status score_write_files(const score_files *files, const scores *s, vp_error *err);
+void score_close_files(score_files *files);
 
 // ---- score_text.c and score_plot.c
 
-typedef void score_writer(FILE *out, const scores *s);
 score_writer score_write_table, score_write_csv, score_write_plot;
 
 // libvmaf's layout; with several renditions, a list of it.
@@ -89,11 +128,5 @@ void score_write_json_of(FILE *out, const scores *s, const rendition *r);
 
 // Copies text for display, with ? for control characters and for bytes that are not UTF-8.
 void score_printable(char *out, size_t size, const char *text);
-
-// As 1:02.040, or 1:01:02.040.
-void score_clock(char out[32], double seconds);
-
-// Refuses a name that promises another format than SVG.
-vp_status score_check_plot_name(const char *path, vp_error *err);
 
 #endif

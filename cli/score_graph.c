@@ -1,299 +1,232 @@
-// Looks at the files, settles which frames to pair, and builds the graph that scores them.
-#include "score.h"
+// Builds the graph that brings each rendition to the reference's size and colours, and scores it.
+#include "score_ladder.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
-#include <string.h>
-#include <sys/stat.h>
 
-typedef struct video {
-    const char *path;
-    int64_t frames;
-    double rate;
-    int64_t size[2]; // height and width
-    uint32_t format;
-    int64_t stride;
-    uint32_t matrix;
-    bool full_range;
-} video;
+#define TRIAL_FRAMES 16
 
-typedef struct ladder {
-    const score_request *request;
-    vp_runtime *runtime;
+typedef struct builder {
+    const ladder *ladder;
     vp_graph *graph;
-    vp_error *err;
-    video videos[1 + MAX_RENDITIONS];
-    int64_t frames;
-    double fps;                 // 0 unless frames are paired by time
-    const char *matrix, *range; // that RGB is converted with
-    bool has_vmaf;
-    vp_value vmaf_attrs[2];
-} ladder;
+    vp_view wanted; // the reference's picture as it is compared, which is never RGB
+    bool is_trial;  // a few frames, and no notes
+} builder;
 
-vp_status score_fail(vp_error *err, vp_status code, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(err->message, sizeof err->message, format, arguments);
-    va_end(arguments);
-    return err->code = code;
-}
+static bool is_rgb(const vp_view *p) { return vp_format_layout(p->format) > VP_LAYOUT_NV; }
+static bool is_grey(const vp_view *p) { return vp_format_layout(p->format) == VP_LAYOUT_GRAY; }
+static bool is_full(const vp_view *p) { return vp_is_full_range(p->format, p->range); }
+static const char *range_name(const vp_view *p) { return is_full(p) ? "full" : "limited"; }
 
-static void note(const ladder *l, const char *format, ...) VP_PRINTF(2);
-static void note(const ladder *l, const char *format, ...) {
-    char message[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    if (l->request->note)
-        l->request->note(message);
-}
-
-// Adds an operator with up to three attributes that reads `inputs` links of `from`.
-static vp_status add(const ladder *l, const char *name, const vp_value *attrs, int32_t count,
-                     const vp_link *from, int32_t inputs, vp_link *out) {
-    const vp_value *pointers[3];
-    for (int32_t i = 0; i < count; i++)
-        pointers[i] = &attrs[i];
-    return vp_graph_add(l->graph, name, pointers, count, from, inputs, out, l->err);
-}
-
-static vp_status pull_first(const ladder *l, vp_graph *graph, const char *source, const char *path,
-                            vp_batch **out) {
-    const vp_value paths = vp_list("path", VP_STRING, &path, 1);
-    const vp_value limit = vp_int("limit", 1); // or the reader would decode ahead
-    const vp_value *attrs[] = {&paths, &limit};
-    int32_t count = strcmp(source, "video.read") == 0 ? 2 : 1;
-    vp_link link;
-    VP_TRY(vp_graph_add(graph, source, attrs, count, NULL, 0, &link, l->err));
-    VP_TRY(vp_graph_output(graph, "first", link, l->err));
-    vp_pipeline_config config = {.size = sizeof config,
-                                 .device = "cpu",
-                                 .threads = 1,
-                                 .batch_size = 1,
-                                 .interrupted = l->request->interrupted};
-    vp_pipeline *pipeline;
-    VP_TRY(vp_pipeline_create(graph, &config, &pipeline, l->err));
-    vp_status status = vp_pipeline_pull(pipeline, VP_FOREVER, VP_NO_STREAM, out, l->err);
-    vp_pipeline_destroy(pipeline);
-    return status == VP_END ? score_fail(l->err, VP_ERR_INPUT, "'%s' has no frames", path) : status;
-}
-
-// The first item that a source makes of a file, as a batch to release.
-static vp_status first_item(const ladder *l, const char *source, const char *path, vp_batch **out) {
-    vp_graph *graph;
-    VP_TRY(vp_graph_create(l->runtime, &graph, l->err));
-    vp_status status = pull_first(l, graph, source, path, out);
-    vp_graph_destroy(graph);
-    return status;
-}
-
-static vp_status probe(const ladder *l, const char *path, video *v) {
-    struct stat file = {0};
-    if (strcmp(path, "-") != 0 && stat(path, &file) != 0)
-        return score_fail(l->err, VP_ERR_IO, "cannot open '%s': %s", path, strerror(errno));
-    if (!S_ISREG(file.st_mode))
-        return score_fail(l->err, VP_ERR_USAGE,
-                          "'%s' is a folder or a pipe; name files, whose frames can be counted",
-                          path);
-    vp_batch *batch = NULL;
-    VP_TRY(first_item(l, "video.probe", path, &batch));
-    const vp_item *item = vp_batch_items(batch, 0)[0];
-    *v = (video){
-        .path = path,
-        .frames = vp_item_prop(item, "frames")->i,
-        .rate = vp_item_prop(item, "rate")->f,
-        .size = {vp_item_prop(item, "height")->i, vp_item_prop(item, "width")->i},
-        .format = vp_format_from_name(vp_item_prop(item, "format")->s),
-        .stride = 1,
+// As image.convert names it. NULL if it has no name there, or is untagged.
+static const char *matrix_name(const vp_view *p) {
+    static const char *const names[UINT8_MAX + 1] = {
+        [VP_MATRIX_BT709] = "bt709",
+        [VP_MATRIX_BT601] = "bt601",
+        [5] = "bt601", // as BT.470 has it
+        [VP_MATRIX_BT2020] = "bt2020",
     };
-    vp_batch_release(batch);
-    return VP_OK;
+    return is_rgb(p) || is_grey(p) ? NULL : names[p->matrix];
 }
 
-// Containers round times, some to a millisecond, which shows in the rate of a short video.
-static bool same_rate(const video *a, const video *b) {
-    double seconds = fmin((double)a->frames / a->rate, (double)b->frames / b->rate);
-    return !(fabs(a->rate / b->rate - 1) > 0.0002 + 0.002 / seconds);
+// Encoders often lose this tag and keep the samples, so a missing one agrees with any.
+static bool needs_matrix(const vp_view *p, const vp_view *wanted) {
+    return !is_grey(p) && p->matrix && matrix_name(wanted) && matrix_name(p) != matrix_name(wanted);
 }
 
-// Renditions at a half or a third of the rate have dropped frames, so the others drop them too.
-static void pair_by_time(ladder *l) {
-    video *end = l->videos + l->request->path_count;
-    double lowest = INFINITY;
-    double seconds = INFINITY;
-    for (video *v = l->videos; v < end; v++) {
-        lowest = fmin(lowest, v->rate);
-        seconds = fmin(seconds, (double)v->frames / v->rate);
-    }
-    for (video *v = l->videos; v < end; v++) {
-        v->stride = llround(v->rate / lowest);
-        l->frames = llround(fmin((double)l->frames, ceil((double)v->frames / (double)v->stride)));
-        if (fabs(v->rate / lowest / (double)v->stride - 1) > 0.005)
-            l->fps = lowest;
-    }
-    if (l->fps > 0)
-        l->frames = llround(fmax(1, floor(seconds * lowest + 0.01)));
-    note(l, "scoring the %" PRId64 " frames that all files share at %.5g a second", l->frames,
-         lowest);
+static bool colours_differ(const vp_view *p, const vp_view *wanted) {
+    return is_full(p) != is_full(wanted) || needs_matrix(p, wanted);
 }
 
-static vp_status choose_frames(ladder *l) {
-    const video *reference = l->videos;
-    bool counts_differ = false;
-    bool rates_differ = false;
-    l->frames = reference->frames;
-    for (const video *v = reference + 1; v < reference + l->request->path_count; v++) {
-        counts_differ |= v->frames != reference->frames;
-        rates_differ |= !same_rate(v, reference);
-        if ((counts_differ || rates_differ) && !l->request->common)
-            return score_fail(l->err, VP_ERR_INPUT,
-                              "'%.400s' has %" PRId64 " frames at %.5g a second, but '%.400s' has "
-                              "%" PRId64 " at %.5g; --common scores the part that they share",
-                              reference->path, reference->frames, reference->rate, v->path,
-                              v->frames, v->rate);
-        if (v->frames < l->frames)
-            l->frames = v->frames;
-    }
-    if (counts_differ && rates_differ)
-        pair_by_time(l);
-    else if (counts_differ)
-        note(l, "scoring the first %" PRId64 " frames, which all files share", l->frames);
-    else if (rates_differ)
-        note(l, "the rates differ but the lengths agree, so frames are paired in order");
-    return VP_OK;
+static uint32_t at_depth(const vp_view *p, int32_t depth) {
+    return VP_FORMAT(is_grey(p) ? VP_LAYOUT_GRAY : VP_LAYOUT_YUV, depth,
+                     vp_format_shift_x(p->format), vp_format_shift_y(p->format));
 }
-
-// Reads the models before any video, and finds out whether the default one is installed.
-static vp_status check_models(ladder *l) {
-    const score_request *request = l->request;
-    l->vmaf_attrs[0] = vp_bool("transform", request->phone);
-    l->vmaf_attrs[1] = vp_list("model", VP_STRING, request->models, request->model_count);
-    const vp_value *attrs[] = {&l->vmaf_attrs[0], &l->vmaf_attrs[1]};
-    vp_op *op = NULL;
-    vp_status status = vp_op_create(l->runtime, "quality.vmaf", attrs, request->model_count ? 2 : 1,
-                                    VP_CPU, &op, l->err);
-    vp_op_destroy(op);
-    l->has_vmaf = status == VP_OK;
-    if (status != VP_ERR_IO || request->model_count || request->needs_vmaf || request->phone)
-        return status;
-    note(l, "no VMAF model is installed, so this gives PSNR and SSIM only; get vmaf_v0.6.1.json "
-            "from https://github.com/Netflix/vmaf/tree/master/model and name it with --model");
-    return VP_OK;
-}
-
-static vp_status add_reader(const ladder *l, const video *v, vp_link *out) {
-    const vp_value attrs[] = {
-        vp_list("path", VP_STRING, &v->path, 1),
-        vp_int("limit", l->frames),
-        l->fps > 0 ? vp_float("fps", l->fps) : vp_int("stride", v->stride),
-    };
-    return add(l, "video.read", attrs, 3, NULL, 0, out);
-}
-
-static bool is_rgb(const video *v) { return vp_format_layout(v->format) > VP_LAYOUT_NV; }
-
-static vp_status read_tags(const ladder *l, video *v) {
-    vp_batch *batch = NULL;
-    VP_TRY(first_item(l, "video.read", v->path, &batch));
-    const vp_view *tags = vp_item_view(vp_batch_items(batch, 0)[0]);
-    v->matrix = tags->matrix;
-    v->full_range = tags->range == VP_RANGE_FULL;
-    vp_batch_release(batch);
-    return VP_OK;
-}
-
-static const char *range_of(const video *v) { return v && v->full_range ? "full" : "limited"; }
 
 // RGB has to become the same YUV that the encoder made of it, which the first YUV file's tags name.
-// YUV is compared as it is, since encoders often lose the tags and keep the samples.
-static vp_status choose_colours(ladder *l) {
-    const video *yuv = NULL;
-    for (video *v = l->videos; v < l->videos + l->request->path_count; v++) {
-        if (is_rgb(v))
-            continue;
-        VP_TRY(read_tags(l, v));
-        yuv = yuv ? yuv : v;
-        if (v->full_range != yuv->full_range)
-            note(l,
-                 "'%s' is in %s range but '%s' in %s; samples are compared as they are, so if "
-                 "those tags are right the scores are too low: convert one file first",
-                 v->path, range_of(v), yuv->path, range_of(yuv));
+static vp_view wanted_picture(const ladder *l) {
+    vp_view wanted = l->videos->picture;
+    if (!is_rgb(&wanted))
+        return wanted;
+    wanted.format = at_depth(&wanted, vp_format_depth(wanted.format));
+    wanted.matrix = wanted.range = 0;
+    for (const video *v = l->videos; v < l->videos + l->request->path_count; v++) {
+        if (!is_rgb(&v->picture)) {
+            wanted.matrix = v->picture.matrix;
+            wanted.range = is_full(&v->picture) ? VP_RANGE_FULL : VP_RANGE_LIMITED;
+            break;
+        }
     }
-    uint32_t matrix = yuv ? yuv->matrix : 0;
-    l->matrix = matrix == VP_MATRIX_BT709    ? "bt709"
-                : matrix == VP_MATRIX_BT2020 ? "bt2020"
-                                             : "bt601";
-    l->range = range_of(yuv);
+    return wanted;
+}
+
+static const char *describe(char text[64], uint32_t format, const vp_view *colours) {
+    const char *matrix = matrix_name(colours);
+    snprintf(text, 64, "%s (%s%s%s range)", vp_format_name(format), matrix ? matrix : "",
+             matrix ? ", " : "", range_name(colours));
+    return text;
+}
+
+static vp_status add(const builder *b, const char *name, const vp_value *attrs, int32_t count,
+                     vp_link *link) {
+    return score_add(b->ladder, b->graph, name, attrs, count, link, 1, link);
+}
+
+static vp_status add_reader(const builder *b, const video *v, vp_link *out) {
+    const ladder *l = b->ladder;
+    const vp_value attrs[] = {
+        vp_list("path", VP_STRING, &v->path, 1),
+        vp_int("limit", b->is_trial && l->frames > TRIAL_FRAMES ? TRIAL_FRAMES : l->frames),
+        vp_float("fps", l->fps),
+        vp_float("start", l->start),
+    };
+    return score_add(l, b->graph, "video.read", attrs, l->fps > 0 ? 4 : 2, NULL, 0, out);
+}
+
+// With `recolour` the result has the wanted range and matrix, and otherwise the video's own.
+static vp_status convert(const builder *b, const video *v, uint32_t format, bool recolour,
+                         vp_link *link) {
+    const vp_view *own = &v->picture;
+    char from[64];
+    char to[64];
+    if (!b->is_trial)
+        score_note(b->ladder, "converting '%s' from %s to %s", v->path,
+                   describe(from, own->format, own),
+                   describe(to, format, recolour ? &b->wanted : own));
+    const vp_value attrs[] = {vp_string("format", vp_format_name(format)),
+                              vp_string("to_range", range_name(&b->wanted)),
+                              vp_string("to_matrix", matrix_name(&b->wanted))};
+    bool has_matrix = is_rgb(own) ? matrix_name(&b->wanted) != NULL : needs_matrix(own, &b->wanted);
+    return add(b, "image.convert", attrs, recolour ? 2 + has_matrix : 1, link);
+}
+
+static vp_status add_reference(const builder *b, vp_link *out) {
+    const video *v = b->ladder->videos;
+    VP_TRY(add_reader(b, v, out));
+    return is_rgb(&v->picture) ? convert(b, v, b->wanted.format, true, out) : VP_OK;
+}
+
+static vp_status match_size(const builder *b, const video *v, vp_link *link) {
+    const vp_view *own = &v->picture;
+    if (own->width == b->wanted.width && own->height == b->wanted.height)
+        return VP_OK;
+    if (!b->is_trial)
+        score_note(b->ladder, "scaling '%s' from %dx%d to %dx%d (bicubic)", v->path, own->width,
+                   own->height, b->wanted.width, b->wanted.height);
+    const int64_t size[] = {b->wanted.height, b->wanted.width};
+    const vp_value attrs[] = {vp_list("size", VP_INT, size, 2), vp_string("filter", "bicubic")};
+    return add(b, "image.resize", attrs, 2, link);
+}
+
+// Gives the rendition the reference's colours and subsampling, and both the greater depth.
+static vp_status match_format(const builder *b, const video *v, vp_link pair[2]) {
+    const vp_view *own = &v->picture;
+    int32_t own_depth = vp_format_depth(own->format);
+    int32_t wanted_depth = vp_format_depth(b->wanted.format);
+    int32_t depth = own_depth > wanted_depth ? own_depth : wanted_depth;
+    uint32_t format = at_depth(is_grey(own) || is_grey(&b->wanted) ? own : &b->wanted, depth);
+    bool recolour = is_rgb(own) || (!v->ignore_tags && colours_differ(own, &b->wanted));
+    // The operators shift samples to the greater depth, which is exact only in limited range.
+    bool rescale = !v->ignore_tags && is_full(&b->wanted);
+
+    if (recolour || format != at_depth(own, depth) || (rescale && own_depth < depth))
+        VP_TRY(convert(b, v, format, recolour, &pair[1]));
+    else if (own_depth != wanted_depth && !b->is_trial)
+        score_note(b->ladder, "'%s' has %d bits and the reference %d; comparing them at %d",
+                   v->path, own_depth, wanted_depth, depth);
+    if (!rescale || wanted_depth == depth)
+        return VP_OK;
+    const vp_value deeper = vp_string("format", vp_format_name(at_depth(&b->wanted, depth)));
+    return add(b, "image.convert", &deeper, 1, &pair[0]);
+}
+
+// Outputs a rendition with the scores of the first `metrics` of PSNR, SSIM and VMAF.
+static vp_status add_rendition(const builder *b, const video *v, vp_link reference, int32_t metrics,
+                               int32_t number) {
+    static const char *const names[] = {"quality.psnr", "quality.ssim", "quality.vmaf"};
+    const score_request *request = b->ladder->request;
+    vp_link pair[2] = {reference};
+    VP_TRY(add_reader(b, v, &pair[1]));
+    VP_TRY(match_size(b, v, &pair[1]));
+    VP_TRY(match_format(b, v, pair));
+    const vp_value attrs[] = {vp_bool("ignore_tags", v->ignore_tags),
+                              vp_bool("transform", request->phone),
+                              vp_list("model", VP_STRING, request->models, request->model_count)};
+    const int32_t counts[] = {1, 1, request->model_count ? 3 : 2};
+    for (int32_t i = 0; i < metrics; i++)
+        VP_TRY(score_add(b->ladder, b->graph, names[i], attrs, counts[i], pair, 2, &pair[1]));
+    char name[32];
+    snprintf(name, sizeof name, "rendition%d", number);
+    return vp_graph_output(b->graph, name, pair[1], b->ladder->err);
+}
+
+// The mean squared error of an output's planes, in levels of 8 bits.
+static double mean_error(const vp_batch *batch, int32_t output) {
+    static const char *const planes[] = {"psnr_y", "psnr_cb", "psnr_cr"};
+    double sum = 0;
+    int count = 0;
+    for (int32_t row = 0; row < vp_batch_rows(batch); row++) {
+        for (int i = 0; i < 3; i++) {
+            const vp_value *psnr = vp_item_prop(vp_batch_items(batch, output)[row], planes[i]);
+            sum += psnr ? 255 * 255 * pow(10, -psnr->f / 10) : 0;
+            count += psnr != NULL;
+        }
+    }
+    return sum / count;
+}
+
+// Measures the first frames twice: converted as the tags say, and as they are.
+static vp_status run_trial(const builder *b, video v, bool *tags_are_wrong) {
+    vp_link reference;
+    VP_TRY(add_reference(b, &reference));
+    VP_TRY(add_rendition(b, &v, reference, 1, 0));
+    v.ignore_tags = true;
+    VP_TRY(add_rendition(b, &v, reference, 1, 1));
+    vp_batch *batch = NULL;
+    VP_TRY(score_first_batch(b->ladder, b->graph, TRIAL_FRAMES, &v, &batch));
+    // Converting adds a little rounding, which is no evidence.
+    *tags_are_wrong = mean_error(batch, 0) > 1.05 * mean_error(batch, 1) + 0.25;
+    vp_batch_release(batch);
     return VP_OK;
 }
 
-// RGB becomes YUV, and a rendition's chroma takes the size of the reference's.
-static vp_status match_format(const ladder *l, video *v, vp_link *link) {
-    uint32_t reference = l->videos->format;
-    int32_t shift_x = vp_format_shift_x(reference);
-    int32_t shift_y = vp_format_shift_y(reference);
-    bool has_chroma = vp_plane_count(reference) > 1 && vp_plane_count(v->format) > 1;
-    bool differs =
-        vp_format_shift_x(v->format) != shift_x || vp_format_shift_y(v->format) != shift_y;
-    if (!is_rgb(v) && !(has_chroma && differs))
+// Converting by a tag that is wrong would spoil the scores as much as ignoring one that is right.
+static vp_status test_tags(const builder *b, video *v) {
+    const ladder *l = b->ladder;
+    const vp_view *own = &v->picture;
+    if (v->ignore_tags || is_rgb(own) || !colours_differ(own, &b->wanted))
         return VP_OK;
-    uint32_t format = VP_FORMAT(VP_LAYOUT_YUV, vp_format_depth(v->format), shift_x, shift_y);
-    note(l, "converting '%s' from %s to %s", v->path, vp_format_name(v->format),
-         vp_format_name(format));
-    const vp_value attrs[] = {vp_string("format", vp_format_name(format)),
-                              vp_string("to_matrix", l->matrix), vp_string("to_range", l->range)};
-    int32_t count = is_rgb(v) ? 3 : 1;
-    v->format = format;
-    return add(l, "image.convert", attrs, count, link, 1, link);
-}
+    builder trial = {.ladder = l, .wanted = b->wanted, .is_trial = true};
+    VP_TRY(vp_graph_create(l->runtime, &trial.graph, l->err));
+    vp_status status = run_trial(&trial, *v, &v->ignore_tags);
+    vp_graph_destroy(trial.graph);
+    if (status != VP_OK || !v->ignore_tags)
+        return status;
 
-static vp_status match_size(const ladder *l, const video *v, vp_link *link) {
-    const int64_t *size = l->videos->size;
-    if (v->size[0] == size[0] && v->size[1] == size[1])
+    if (!needs_matrix(own, &b->wanted) && !(own->range && b->wanted.range)) {
+        score_note(l, "'%s' has no range tag, and its samples are in the %s range of '%s'",
+                   own->range ? l->videos->path : v->path,
+                   range_name(own->range ? own : &b->wanted),
+                   own->range ? v->path : l->videos->path);
         return VP_OK;
-    note(l, "scaling '%s' from %" PRId64 "x%" PRId64 " to %" PRId64 "x%" PRId64 " (bicubic)",
-         v->path, v->size[1], v->size[0], size[1], size[0]);
-    const vp_value attrs[] = {vp_list("size", VP_INT, size, 2), vp_string("filter", "bicubic")};
-    return add(l, "image.resize", attrs, 2, link, 1, link);
+    }
+    char tagged[64];
+    char wanted[64];
+    return vp_error_set(l->err, VP_ERR_INPUT,
+                        "'%.350s' is tagged %s and '%.350s' %s, but their samples agree better "
+                        "unconverted, so a tag is wrong; mend it, or give %s",
+                        v->path, describe(tagged, own->format, own), l->videos->path,
+                        describe(wanted, b->wanted.format, &b->wanted),
+                        score_spell(l->request, "--ignore-tags", "ignore_tags=True"));
 }
 
-static vp_status add_rendition(ladder *l, int32_t index, vp_link reference) {
-    video *v = &l->videos[index];
-    vp_link pair[2] = {reference};
-    VP_TRY(add_reader(l, v, &pair[1]));
-    VP_TRY(match_size(l, v, &pair[1]));
-    VP_TRY(match_format(l, v, &pair[1]));
-    if (vp_format_depth(v->format) != vp_format_depth(l->videos->format))
-        note(l, "'%s' has %d bits and the reference %d; comparing them at the greater depth",
-             v->path, vp_format_depth(v->format), vp_format_depth(l->videos->format));
-    VP_TRY(add(l, "quality.psnr", NULL, 0, pair, 2, &pair[1]));
-    VP_TRY(add(l, "quality.ssim", NULL, 0, pair, 2, &pair[1]));
-    if (l->has_vmaf)
-        VP_TRY(add(l, "quality.vmaf", l->vmaf_attrs, l->request->model_count ? 2 : 1, pair, 2,
-                   &pair[1]));
-    char name[32];
-    snprintf(name, sizeof name, "rendition%d", index);
-    return vp_graph_output(l->graph, name, pair[1], l->err);
-}
-
-vp_status score_build(vp_runtime *runtime, const score_request *request, vp_graph *graph,
-                      int64_t *frames, vp_error *err) {
-    ladder l = {.request = request, .runtime = runtime, .graph = graph, .err = err};
-    VP_TRY(check_models(&l));
-    for (int32_t i = 0; i < request->path_count; i++)
-        VP_TRY(probe(&l, request->paths[i], &l.videos[i]));
-    VP_TRY(choose_colours(&l));
-    VP_TRY(choose_frames(&l));
-    *frames = l.frames;
-
+vp_status score_build(ladder *l, vp_graph *graph) {
+    const builder b = {.ladder = l, .graph = graph, .wanted = wanted_picture(l)};
     vp_link reference;
-    VP_TRY(add_reader(&l, l.videos, &reference));
-    VP_TRY(match_format(&l, l.videos, &reference));
-    VP_TRY(vp_graph_output(graph, "reference", reference, err));
-    for (int32_t i = 1; i < request->path_count; i++)
-        VP_TRY(add_rendition(&l, i, reference));
+    VP_TRY(add_reference(&b, &reference));
+    VP_TRY(vp_graph_output(graph, "reference", reference, l->err));
+    for (int32_t i = 1; i < l->request->path_count; i++) {
+        VP_TRY(test_tags(&b, &l->videos[i]));
+        VP_TRY(add_rendition(&b, &l->videos[i], reference, l->has_vmaf ? 3 : 2, i));
+    }
     return VP_OK;
 }

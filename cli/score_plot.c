@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 enum { WIDTH = 960, LEFT = 60, RIGHT = 930, TOP = 40, BOTTOM = 400, LEGEND = 460, LINE = 20 };
 
@@ -114,11 +113,4 @@ void score_write_plot(FILE *out, const scores *s) {
         fputs("</text>\n", out);
     }
     fputs("</svg>\n", out);
-}
-
-vp_status score_check_plot_name(const char *path, vp_error *err) {
-    const char *dot = strrchr(path, '.');
-    if (!dot || strchr(dot, '/') || strcasecmp(dot, ".svg") == 0 || strcasecmp(dot, ".html") == 0)
-        return VP_OK;
-    return score_fail(err, VP_ERR_USAGE, "the chart is SVG, so '%s' should end in .svg", path);
 }

@@ -17,7 +17,8 @@ void score_printable(char *out, size_t size, const char *text) {
     json_decref(as_utf8);
 }
 
-void score_clock(char out[32], double seconds) {
+// As 1:02.040, or 1:01:02.040.
+static void format_clock(char out[32], double seconds) {
     int64_t ms = llround(fmin(fmax(seconds, 0), 1e9) * 1000);
     int minutes = (int)(ms / 60000);
     int length = minutes < 60 ? snprintf(out, 16, "%d", minutes)
@@ -39,7 +40,7 @@ static void write_worst(FILE *out, const scores *s, const column *c) {
     for (int i = 0; i < WORST_FRAMES && c->pooled.worst[i] >= 0; i++) {
         int64_t at = c->pooled.worst[i];
         char clock[32];
-        score_clock(clock, s->times[at]);
+        format_clock(clock, s->times[at]);
         fprintf(out, "%s %.2f at %s (frame %.0f)", i ? "," : "", c->values[at], clock,
                 s->indices[at]);
     }

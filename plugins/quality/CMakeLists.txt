@@ -21,12 +21,11 @@ endfunction()
 
 quality_cpu_kernels(plain vif_plain.c)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    quality_cpu_kernels(avx2 vif_simd.c -mavx2 -mfma)
-    quality_cpu_kernels(avx512 vif_simd.c -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
-                        -mavx512vnni -mprefer-vector-width=512)
+    quality_cpu_kernels(avx2 vif_simd.c ${VP_AVX2_FLAGS})
+    quality_cpu_kernels(avx512 vif_simd.c ${VP_AVX512_FLAGS})
 endif()
 
-vp_builtin_plugin(quality frames.c model.c plugin.c psnr_ssim.c scorer.c svm.c vmaf.c)
+vp_builtin_plugin(quality frames.c model.c plugin.c psnr_ssim.c scorer.c svm.c tags.c vmaf.c)
 target_link_libraries(vp_quality PRIVATE quality_kernels PkgConfig::JANSSON)
 vp_embed_kernels(vp_quality quality_kernels cuda/kernels.cu)
 if(VP_HAVE_CUDA)

@@ -1,27 +1,19 @@
 #include "frames.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "tags.h"
+
 #include <stdlib.h>
 
 // A picture, or a tensor as one or more pictures.
 typedef struct clip {
     vp_view first;
+    bool has_tags;
     bool has_axis;
     int64_t frames;
     int64_t frame_bytes;
 } clip;
 
-typedef char problem[256];
-
-static bool refuse(problem why, const char *format, ...) VP_PRINTF(2);
-static bool refuse(problem why, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(why, sizeof(problem), format, arguments);
-    va_end(arguments);
-    return false;
-}
+#define REFUSE(why, ...) vp_error_set(why, VP_ERR_INPUT, __VA_ARGS__)
 
 // The inverse of vp_as_tensor_view, with an optional leading axis.
 static bool find_pictures(const vp_view *tensor, uint32_t format, clip *out) {
@@ -48,34 +40,34 @@ static bool find_pictures(const vp_view *tensor, uint32_t format, clip *out) {
     return out->frame_bytes * out->frames == vp_elements(tensor) * vp_sample_bytes(format);
 }
 
-static bool describe(const vp_view *view, uint32_t format, clip *out, problem why) {
+static vp_status describe(const vp_view *view, uint32_t format, clip *out, vp_error *why) {
     if (view->kind == VP_PICTURE)
         format = view->format;
     else if (!format && view->ndim == 2 && view->dtype == VP_U8)
         format = VP_GRAY;
     if (vp_format_layout(format) > VP_LAYOUT_NV)
-        return refuse(why,
+        return REFUSE(why,
                       "cannot score %s; convert it first, as image.convert format=yuv444p does",
                       vp->format_name(format));
     if (view->kind == VP_PICTURE) {
-        *out = (clip){.first = *view, .frames = 1};
-        return true;
+        *out = (clip){.first = *view, .has_tags = true, .frames = 1};
+        return VP_OK;
     }
     if (view->dtype != VP_U8 && view->dtype != VP_U16)
-        return refuse(why, "got a tensor of %s; samples must be uint8 or uint16",
+        return REFUSE(why, "got a tensor of %s; samples must be uint8 or uint16",
                       vp->dtype_name(view->dtype));
     if (!format)
-        return refuse(why, "say what the tensor holds with format, such as gray, gray10le or "
+        return REFUSE(why, "say what the tensor holds with format, such as gray, gray10le or "
                            "yuv420p; only uint8 of shape (H, W) goes without");
     if (vp_dtype_bytes(view->dtype) != vp_sample_bytes(format))
-        return refuse(why, "a tensor of %s cannot hold %s; check format",
+        return REFUSE(why, "a tensor of %s cannot hold %s; check format",
                       vp->dtype_name(view->dtype), vp->format_name(format));
     if (!find_pictures(view, format, out))
-        return refuse(why,
+        return REFUSE(why,
                       "the tensor's shape does not fit %s; gray is ([N,] H, W), 4:2:0 is "
                       "([N,] H * 1.5, W) and 4:4:4 is ([N,] 3, H, W), with sides from 1 to 65536",
                       vp->format_name(format));
-    return true;
+    return VP_OK;
 }
 
 static int32_t components(const clip *c) { return vp_plane_count(c->first.format) > 1 ? 3 : 1; }
@@ -102,38 +94,37 @@ static bool same_size(plane_view a, plane_view b) {
     return a.width == b.width && a.height == b.height;
 }
 
-static bool describe_row(vp_call *call, int32_t row, const demands *asked, clip pair[2],
-                         problem why) {
+static vp_status describe_row(vp_call *call, int32_t row, const demands *asked, clip pair[2],
+                              vp_error *why) {
     for (int32_t port = REFERENCE; port <= DISTORTED; port++)
-        if (!describe(vp->input(call, port, row), asked->format, &pair[port], why))
-            return false;
+        VP_TRY(describe(vp->input(call, port, row), asked->format, &pair[port], why));
     const vp_view *x = &pair[REFERENCE].first;
     const vp_view *y = &pair[DISTORTED].first;
     if (x->width != y->width || x->height != y->height)
-        return refuse(why,
+        return REFUSE(why,
                       "the reference is %dx%d but the distorted picture %dx%d; scale it with "
                       "image.resize size=%d,%d",
                       x->width, x->height, y->width, y->height, x->height, x->width);
     if (lesser(x->width, x->height) < asked->least_side)
-        return refuse(why, "%dx%d is too small; both sides must be at least %d", x->width,
+        return REFUSE(why, "%dx%d is too small; both sides must be at least %d", x->width,
                       x->height, asked->least_side);
     if (pair[REFERENCE].frames != pair[DISTORTED].frames)
-        return refuse(why,
+        return REFUSE(why,
                       "the reference has %lld frames but the distorted clip %lld; cut both alike",
                       (long long)pair[REFERENCE].frames, (long long)pair[DISTORTED].frames);
     if (asked->chroma && components(&pair[REFERENCE]) == 3 && components(&pair[DISTORTED]) == 3 &&
         !same_size(plane_of(&pair[REFERENCE], 0, 1), plane_of(&pair[DISTORTED], 0, 1)))
-        return refuse(why, "the reference is %s but the distorted picture %s; use image.convert",
+        return REFUSE(why, "the reference is %s but the distorted picture %s; use image.convert",
                       vp->format_name(x->format), vp->format_name(y->format));
-    return true;
+    bool has_tags = pair[REFERENCE].has_tags && pair[DISTORTED].has_tags;
+    return has_tags && !asked->ignore_tags ? check_tags(x, y, why) : VP_OK;
 }
 
 // The luma of the reference in a neighbouring row, if motion can be measured against it.
 static plane_view neighbour(vp_call *call, int32_t row, uint32_t format, plane_view own) {
     const vp_view *view = vp->input(call, REFERENCE, row);
     clip other = {0};
-    problem unused;
-    if (view && describe(view, format, &other, unused) && !other.has_axis &&
+    if (view && describe(view, format, &other, NULL) == VP_OK && !other.has_axis &&
         same_size(plane_of(&other, 0, 0), own))
         return plane_of(&other, 0, 0);
     return (plane_view){0};
@@ -158,21 +149,30 @@ static frame frame_of(vp_call *call, int32_t row, uint32_t format, const clip pa
     return f;
 }
 
+// The runtime's message has only the reference's properties.
+static void reject(vp_call *call, int32_t row, const vp_error *why) {
+    const char *path = vp_string_or(vp->prop(vp->input(call, DISTORTED, row)->item, "path"), NULL);
+    if (path)
+        vp->reject(call, row, "for '%.300s', %s", path, why->message);
+    else
+        vp->reject(call, row, "%s", why->message);
+}
+
 vp_status list_frames(vp_call *call, int32_t rows, const demands *asked, frame **frames,
                       int64_t *count) {
     int64_t room = 0;
     for (int32_t row = 0; row < rows; row++) {
         clip pair[2] = {0};
-        problem why;
-        if (!describe_row(call, row, asked, pair, why)) {
-            vp->reject(call, row, "%s", why);
+        vp_error why;
+        if (describe_row(call, row, asked, pair, &why) != VP_OK) {
+            reject(call, row, &why);
             continue;
         }
         if (*count + pair->frames > room) {
             room = 2 * room + rows + pair->frames;
             frame *grown = reallocarray(*frames, room, sizeof *grown);
             if (!grown)
-                return vp->fail(call, VP_ERR_MEMORY, "out of memory");
+                return vp_no_memory(call);
             *frames = grown;
         }
         for (int64_t i = 0; i < pair->frames; i++, ++*count) {

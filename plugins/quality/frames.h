@@ -23,6 +23,7 @@ typedef struct demands {
     uint32_t format; // of tensors; 0 if not given
     int32_t least_side;
     bool chroma;
+    bool ignore_tags;
 } demands;
 
 // Lists the frames of every row, rejecting the rows that are unfit. Free `*frames`.

@@ -33,9 +33,8 @@ static vp_status refuse(const reader *r, vp_status code, const char *format, ...
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    snprintf(r->err->message, sizeof r->err->message, "the model '%.500s' %s%s", r->path, cause,
-             code == VP_ERR_INPUT ? REMEDY : "");
-    return r->err->code = code;
+    return vp_error_set(r->err, code, "the model '%.500s' %s%s", r->path, cause,
+                        code == VP_ERR_INPUT ? REMEDY : "");
 }
 
 // NULL for a member that is null too.
@@ -84,7 +83,7 @@ static vp_status read_feature(const reader *r, const json_t *name, json_t *optio
                           known->name);
         double limit = json_number_value(value);
         if (limit < 1 || limit > DEFAULT_GAIN_LIMIT)
-            return refuse(r, VP_ERR_INPUT, "has a %s that is no number from 1 to 100", key);
+            return refuse(r, VP_ERR_INPUT, "must have a number from 1 to 100 for %s", key);
         out->limit = (float)limit;
     }
     return VP_OK;
@@ -189,6 +188,8 @@ static vp_status read_file(const reader *r, char *text, bool transform) {
     size_t mark = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t problem;
     json_t *root = json_loadb(text + mark, length - mark, JSON_REJECT_DUPLICATES, &problem);
+    if (!root && memmem(text, length, "<html", 5))
+        return refuse(r, VP_ERR_INPUT, "is a web page; download the raw file instead");
     if (!root)
         return refuse(r, VP_ERR_INPUT, "is not JSON in UTF-8 (line %d: %s)", problem.line,
                       problem.text);

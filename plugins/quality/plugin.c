@@ -2,26 +2,22 @@
 #include "model.h"
 #include "scorer.h"
 
-#ifdef VP_HAVE_CUDA
-#define DEVICES (VP_ON_CPU | VP_ON_CUDA)
-#else
-#define DEVICES VP_ON_CPU
-#endif
-
 #define KINDS (VP_PICTURE | VP_TENSOR)
 
 #define SCORER                                                                                     \
-    .flags = VP_OP_CONCURRENT, .devices = DEVICES, .run = scorer_run,                              \
+    .flags = VP_OP_CONCURRENT, .devices = VP_DEVICES, .run = scorer_run,                           \
     .inputs = VP_PORTS(                                                                            \
         VP_PORT(.name = "reference", .kinds = KINDS, .help = "The original: grey or YUV"),         \
         VP_PORT(.name = "distorted", .kinds = KINDS, .help = "Its copy, of the same size")),       \
     .outputs = VP_PORTS(                                                                           \
         VP_PORT(.name = "scored", .kinds = KINDS, .help = "The distorted item, with its scores"))
 
-#define FORMAT                                                                                     \
+#define SHARED_ATTRS                                                                               \
     VP_ATTR(.name = "format", .type = VP_STRING,                                                   \
             .help = "What tensors hold, such as gray10le or yuv420p; a leading axis makes a "      \
-                    "clip, whose scores are lists")
+                    "clip, whose scores are lists"),                                               \
+        VP_ATTR(.name = "ignore_tags", .type = VP_BOOL, .default_value = "false",                  \
+                .help = "Compare samples as they are, even if the pictures' colour tags differ")
 
 VP_PLUGIN(.name = "quality", .version = VP_VERSION,
           .help = "Full-reference video quality, with libvmaf's values",
@@ -29,10 +25,10 @@ VP_PLUGIN(.name = "quality", .version = VP_VERSION,
           .operators = VP_OPERATORS(
               VP_OPERATOR(SCORER, .name = "psnr",
                           .help = "Peak signal-to-noise ratio, as psnr_y, psnr_cb and psnr_cr",
-                          .attrs = VP_ATTRS(FORMAT), .create = psnr_create,
+                          .attrs = VP_ATTRS(SHARED_ATTRS), .create = psnr_create,
                           .destroy = scorer_destroy),
               VP_OPERATOR(SCORER, .name = "ssim", .help = "Structural similarity of luma, as ssim",
-                          .attrs = VP_ATTRS(FORMAT), .create = ssim_create,
+                          .attrs = VP_ATTRS(SHARED_ATTRS), .create = ssim_create,
                           .destroy = scorer_destroy),
               VP_OPERATOR(SCORER, .name = "vmaf",
                           .help = "VMAF, as vmaf, and its features\n"
@@ -45,6 +41,6 @@ VP_PLUGIN(.name = "quality", .version = VP_VERSION,
                               VP_ATTR(.name = "transform", .type = VP_BOOL,
                                       .default_value = "false",
                                       .help = "Apply the models' score transform, as for a phone"),
-                              FORMAT),
+                              SHARED_ATTRS),
                           .window_before = 1, .window_after = 1, .create = vmaf_create,
                           .destroy = vmaf_destroy)));

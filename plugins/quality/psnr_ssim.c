@@ -30,7 +30,7 @@ vp_status psnr_create(vp_call *call, const vp_args *args, void **state) {
                       .names = {"psnr_y", "psnr_cb", "psnr_cr"},
                       .plan = plan_psnr,
                       .score = score_psnr};
-    return scorer_create(call, &s, sizeof s, args->attrs[0], state);
+    return scorer_create(call, args, &s, sizeof s, state);
 }
 
 static void plan_ssim(const scorer *s, const frame *f, const frame *next, task *tasks) {
@@ -52,5 +52,5 @@ vp_status ssim_create(vp_call *call, const vp_args *args, void **state) {
                       .names = {"ssim"},
                       .plan = plan_ssim,
                       .score = score_ssim};
-    return scorer_create(call, &s, sizeof s, args->attrs[0], state);
+    return scorer_create(call, args, &s, sizeof s, state);
 }

@@ -5,37 +5,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-// The widest kernels that the processor and VP_SIMD allow, or NULL if that names none.
-static cpu_kernel *choose_cpu_kernel(void) {
-    const char *cap = getenv("VP_SIMD");
-    if (!cap || !*cap)
-        cap = "avx512";
-    if (strcmp(cap, "avx512") != 0 && strcmp(cap, "avx2") != 0)
-        return strcmp(cap, "none") == 0 ? measure_plain : NULL;
+static cpu_kernel *cpu_kernel_for(int32_t simd) {
 #ifdef __x86_64__
-    if (strcmp(cap, "avx512") == 0 && __builtin_cpu_supports("avx512vnni"))
-        return measure_avx512;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return measure_avx2;
+    if (simd != VP_SIMD_NONE)
+        return simd == VP_SIMD_AVX2 ? measure_avx2 : measure_avx512;
 #endif
+    (void)simd;
     return measure_plain;
 }
 
-vp_status scorer_create(vp_call *call, const scorer *s, size_t bytes, const vp_value *format,
+vp_status scorer_create(vp_call *call, const vp_args *args, const scorer *s, size_t bytes,
                         void **state) {
-    cpu_kernel *cpu = choose_cpu_kernel();
-    if (!cpu)
-        return vp->fail(call, VP_ERR_USAGE, "VP_SIMD must be none, avx2 or avx512");
+    const vp_value *format = args->attrs[args->attr_count - 2];
+    const vp_value *ignore_tags = args->attrs[args->attr_count - 1];
     uint32_t known = format->type == VP_UNSET ? 0 : vp->format_from_name(format->s);
     if (format->type != VP_UNSET && !known)
         return vp->fail(call, VP_ERR_USAGE, "unknown format '%s'; try gray, gray10le or yuv420p",
                         format->s);
     scorer *copy = malloc(bytes);
     if (!copy)
-        return vp->fail(call, VP_ERR_MEMORY, "out of memory");
+        return vp_no_memory(call);
     memcpy(copy, s, bytes);
     copy->demands.format = known;
-    copy->cpu = cpu;
+    copy->demands.ignore_tags = ignore_tags->i;
+    copy->cpu = cpu_kernel_for(args->simd);
     *state = copy;
     return VP_OK;
 }
@@ -120,7 +113,7 @@ vp_status scorer_run(vp_call *call, const vp_args *args) {
         table.tasks = calloc(table.frames, s->kinds * sizeof(task));
         double *scores = calloc(table.frames, s->count * sizeof(double));
         status = table.tasks && scores ? score_frames(call, args, frames, &table, scores)
-                                       : vp->fail(call, VP_ERR_MEMORY, "out of memory");
+                                       : vp_no_memory(call);
         free(table.tasks);
         free(scores);
     }

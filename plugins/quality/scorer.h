@@ -22,8 +22,9 @@ struct scorer {
     cpu_kernel *cpu;
 };
 
-// Sets `*state` to a copy of the `bytes` bytes that start with `s`. `format` is that attribute.
-vp_status scorer_create(vp_call *call, const scorer *s, size_t bytes, const vp_value *format,
+// Sets `*state` to a copy of the `bytes` bytes that start with `s`. The operator's last attributes
+// are format and ignore_tags.
+vp_status scorer_create(vp_call *call, const vp_args *args, const scorer *s, size_t bytes,
                         void **state);
 vp_status scorer_run(vp_call *call, const vp_args *args);
 void scorer_destroy(vp_call *call, const vp_args *args);
@@ -33,7 +34,7 @@ vp_status ssim_create(vp_call *call, const vp_args *args, void **state);
 vp_status vmaf_create(vp_call *call, const vp_args *args, void **state);
 void vmaf_destroy(vp_call *call, const vp_args *args);
 
-enum { VMAF_MODEL, VMAF_TRANSFORM, VMAF_FORMAT }; // its attributes
+enum { VMAF_MODEL, VMAF_TRANSFORM }; // its first attributes
 
 INLINE double area(const plane_view *p) { return (double)p->width * p->height; }
 

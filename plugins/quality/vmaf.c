@@ -170,7 +170,7 @@ vp_status vmaf_create(vp_call *call, const vp_args *args, void **state) {
                          .score = score}};
     vp_status status = set_up(call, args, &v);
     if (status == VP_OK)
-        status = scorer_create(call, &v.scorer, sizeof v, args->attrs[VMAF_FORMAT], state);
+        status = scorer_create(call, args, &v.scorer, sizeof v, state);
     if (status != VP_OK)
         free_models(&v);
     return status;

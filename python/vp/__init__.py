@@ -49,6 +49,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from vp._score import LowScoreError as LowScoreError
     from vp._score import Scores as Scores
     from vp._score import score as score
 
@@ -91,7 +92,7 @@ __all__ = [
 ]
 
 # What is imported when it is first used, and the module that has it.
-_LAZY = {"score": "vp._score", "Scores": "vp._score", "ray": "vp.ray"}
+_LAZY = {"score": "vp._score", "Scores": "vp._score", "LowScoreError": "vp._score", "ray": "vp.ray"}
 
 
 def __getattr__(name: str) -> Any:

@@ -167,3 +167,14 @@ def make_clips(frames, height, width, depth=8, seed=0, noise=6):
     distorted = 1.1 * reference - 12 + random.normal(0, noise, reference.shape)
     dtype = np.uint8 if depth == 8 else np.uint16
     return [(c.clip(0, 255) * 2 ** (depth - 8)).astype(dtype) for c in (reference, distorted)]
+
+
+def write_y4m(path, luma, rate="25:1", colour="420mpeg2", aspect="1:1"):
+    """A video without colour."""
+    _, height, width = luma.shape
+    chroma = {"444": 2 * width * height, "mono": 0}.get(colour.split()[0], width * height // 2)
+    grey = np.full(chroma, 128 if luma.dtype == np.uint8 else 512, luma.dtype).tobytes()
+    header = f"YUV4MPEG2 W{width} H{height} F{rate} Ip A{aspect} C{colour}\n".encode()
+    with open(path, "wb") as file:
+        file.write(header + b"".join(b"FRAME\n" + frame.tobytes() + grey for frame in luma))
+    return path

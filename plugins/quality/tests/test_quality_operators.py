@@ -153,7 +153,7 @@ def test_unfit_inputs_are_refused(model, shapes, dtype, options, message):
         ({"feature_names": []}, "feature_names"),
         ({"feature_opts_dicts": [{"adm_csf_mode": 2}] * 6}, "option 'adm_csf_mode'"),
         ({"feature_opts_dicts": [{}]}, "feature_opts_dicts"),
-        ({"limit": 0.5}, "adm_enhn_gain_limit that is no number from 1 to 100"),
+        ({"limit": 0.5}, "from 1 to 100 for adm_enhn_gain_limit"),
         ({"model_type": "BOOTSTRAP_LIBSVMNUSVR"}, "model_type"),
         ({"norm_type": "clip_0to1"}, "norm_type"),
         ({"slopes": [1, 2]}, "7 slopes"),

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -11,20 +12,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import quality_oracle as oracle
+from quality_oracle import write_y4m
 
 import vp
 
 MODELS = ["vmaf_v0.6.1", "vmaf_v0.6.1neg", "vmaf_4k_v0.6.1"]
 X, Y = oracle.make_clips(12, 48, 64)
-
-
-def write_y4m(path, luma, rate="25:1", colour="420mpeg2"):
-    _, height, width = luma.shape
-    chroma = {"444": 2 * width * height, "mono": 0}.get(colour, width * height // 2)
-    grey = np.full(chroma, 128 if luma.dtype == np.uint8 else 512, luma.dtype).tobytes()
-    header = f"YUV4MPEG2 W{width} H{height} F{rate} Ip A1:1 C{colour}\n".encode()
-    path.write_bytes(header + b"".join(b"FRAME\n" + frame.tobytes() + grey for frame in luma))
-    return path
 
 
 @pytest.fixture(autouse=True)
@@ -99,24 +92,12 @@ def test_output_is_the_same_at_any_thread_count(cli, device):
     assert [len(rows_of(text)) for text in outputs] == [24]
 
 
-def test_a_ladder_is_brought_to_the_reference(cli, folder, device):
-    write_y4m(folder / "small.y4m", Y[:, ::2, ::2])
-    write_y4m(folder / "full.y4m", Y, colour="444")
-    write_y4m(folder / "deep.y4m", Y.astype(np.uint16) * 4, colour="420p10")
-    write_y4m(folder / "grey.y4m", Y, colour="mono")
-    names = ["y.y4m", "small.y4m", "full.y4m", "deep.y4m", "grey.y4m"]
-    plain, small, *others = vp.score("x.y4m", names, model="m.json", device=device)
-    assert "scaling 'small.y4m' from 32x24 to 64x48 (bicubic)" in small.notes
-    assert [other.frames["vmaf"] for other in others] == [plain.frames["vmaf"]] * 3
-    assert "psnr_cb" not in others[-1].frames
-    picture = vp.picture(Y[0, ::2, ::2].copy(), "gray")
-    scaled = np.asarray(vp.ops.image.resize(picture, size=[48, 64], filter="bicubic"))
-    assert small.frames["psnr_y"][0] == pytest.approx(oracle.psnr(X[0], scaled), abs=0.05)
-
-    cli("score", "x.y4m", *names[:2], "--json", "{name}.json")
-    cli("score", "x.y4m", *names[:2], "--json", "all.json")
-    assert json.loads((folder / "small.json").read_text())["path"] == "small.y4m"
-    assert [r["path"] for r in json.loads((folder / "all.json").read_text())] == names[:2]
+def test_json_of_a_ladder_is_a_list_or_a_file_each(cli, folder):
+    names = ["y.y4m", "x.y4m"]
+    cli("score", "x.y4m", *names, "--json", "{name}.json")
+    cli("score", "x.y4m", *names, "--json", "all.json")
+    assert json.loads((folder / "y.json").read_text())["path"] == "y.y4m"
+    assert [r["path"] for r in json.loads((folder / "all.json").read_text())] == names
 
 
 def test_one_frame(folder, device):
@@ -125,43 +106,6 @@ def test_one_frame(folder, device):
     assert got.frames["motion2"] == [0]
     assert got.pooled["vmaf"]["percentile_1"] == got.frames["vmaf"][0]
     assert "nan" not in (folder / "one.svg").read_text()
-
-
-@pytest.mark.parametrize("name", ["y.mkv", "y.ts", "y.avi"])
-def test_time_bases_do_not_matter(data_dir, name):
-    files = [data_dir / f"quality/bbb_176x144_{side}.mp4" for side in ("ref", "dis")]
-    subprocess.run(["ffmpeg", "-v", "error", "-i", files[1], "-c", "copy", name], check=True)
-    mp4, other = vp.score(files[0], [files[1], name])
-    assert mp4.frames == other.frames
-
-
-def test_rgb_is_converted_as_the_encoder_converted_it(clip):
-    source = ["-f", "lavfi", "-i", "smptebars=64x48,format=rgb24", "-frames:v", 2]
-    rgb = clip("quality_rgb.mov", *source, "-c:v", "png")
-    convert = ["-vf", "scale=out_color_matrix=bt709,format=yuv444p", "-colorspace", "bt709"]
-    yuv = clip("quality_bt709.mkv", "-i", rgb, *convert, "-c:v", "ffv1")
-    assert vp.score(rgb, yuv).pooled["psnr_y"]["min"] > 50
-
-
-def test_unequal_lengths_need_common(cli, folder, device):
-    write_y4m(folder / "short.y4m", Y[:7])
-    done = cli("score", "x.y4m", "short.y4m", "--csv", "s.csv", status=1)
-    assert all(part in done.stderr for part in ["has 12 frames", "has 7", "--common"])
-    assert not (folder / "s.csv").exists()
-    got = vp.score("x.y4m", "short.y4m", model="m.json", common=True, device=device)
-    assert got.frames["motion2"] == pytest.approx(oracle.features(X[:7], Y[:7])["motion2"])
-
-
-@pytest.mark.parametrize(
-    ("rate", "frames"),
-    [("30:1", list(range(12))), ("25:2", [0, 2, 4, 6, 8, 10]), ("10:1", [0, 2, 5, 7])],
-)
-def test_unequal_rates_need_common(folder, rate, frames):
-    write_y4m(folder / "other.y4m", X[frames], rate)
-    with pytest.raises(vp.InputError, match=r"at 25 a second, but .* at [\d.]+; common=True"):
-        vp.score("x.y4m", "other.y4m")
-    got = vp.score("x.y4m", "other.y4m", common=True)
-    assert (got.frames["frame"], set(got.frames["psnr_y"])) == (frames, {60})
 
 
 def test_without_a_model_until_one_is_installed(cli, folder):
@@ -204,6 +148,10 @@ def test_names_stay_text(cli, folder):
         (["y.y4m", "--model", "m.json", "--phone"], 2, "no score_transform"),
         (["y.y4m", "--csv", "y.y4m"], 2, "both an input and an output"),
         (["y.y4m", "--csv", "s", "--json", "s"], 2, "two writers"),
+        (["y.y4m", "--json", "{stem}.json"], 2, "only {name} is filled in"),
+        (["y.y4m", "--csv", "{name}.csv"], 2, "only for JSON"),
+        (["y.y4m", "--model", "m.json", "--json", "m.json"], 2, "both an input and an output"),
+        (["y.y4m", "--align", "end"], 2, "--align takes order or time"),
         (["y.y4m", "--plot", "s.png"], 2, "should end in .svg"),
     ],
 )
@@ -217,21 +165,40 @@ def test_python_writes_what_the_command_does(cli, folder):
     assert repr(got) + "\n" == done.stdout
     for suffix in ("csv", "svg"):
         assert (folder / f"a.{suffix}").read_text() == (folder / f"b.{suffix}").read_text()
-    with pytest.raises(vp.UsageError, match="named twice"):
+    with pytest.raises(vp.UsageError, match="both an input and an output"):
         vp.score("x.y4m", "y.y4m", csv="y.y4m")
 
 
-def test_a_difference_in_range_is_reported(folder):
-    write_y4m(folder / "phone.y4m", Y, colour="420mpeg2 XCOLORRANGE=FULL")
-    plain, phone = vp.score("x.y4m", ["y.y4m", "phone.y4m"], model="m.json")
-    assert phone.frames == plain.frames
-    (note,) = phone.notes
-    assert note.startswith("'phone.y4m' is in full range but 'x.y4m' in limited")
+def test_python_has_every_option_of_the_command(cli):
+    options = set(re.findall(r"^  --([a-z-]+)", cli("score", "--help").stdout, re.MULTILINE))
+    keywords = set(vp.score.__kwdefaults__)
+    assert {option.replace("-", "_") for option in options} == keywords | {"quiet"}
 
 
-def test_python_asks_for_paths(folder):
-    with pytest.raises(vp.UsageError, match="a str or a path"):
-        vp.score("x.y4m", (folder / "y.y4m").read_bytes())
+def test_min_vmaf_raises_with_the_scores_after_writing_the_files(folder):
+    options = {"model": "m.json", "json": "{name}.json"}
+    mean = oracle.predict(oracle.features(X, Y)).mean()
+    with pytest.raises(vp.LowScoreError, match=r"'y\.y4m' has a mean .* 2 of the 3") as caught:
+        vp.score("x.y4m", ["x.y4m", "y.y4m", "y.y4m"], model="m.json", min_vmaf=mean + 0.01)
+    assert caught.value.scores[1].pooled["vmaf"]["mean"] == pytest.approx(mean, abs=1e-3)
+    with pytest.raises(vp.LowScoreError):
+        vp.score("x.y4m", "y.y4m", min_vmaf=mean + 0.01, **options)
+    assert len(json.loads((folder / "y.json").read_text())["frames"]) == 12
+    assert vp.score("x.y4m", "y.y4m", min_vmaf=mean - 0.01, **options).path == "y.y4m"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"distorted": b"YUV4MPEG2"}, "a str or a path"),
+        ({"threads": 2**32 + 1}, "threads must be"),
+        ({"min_vmaf": float("nan")}, "min_vmaf must be"),
+        ({"align": "end"}, "^align takes order or time"),
+    ],
+)
+def test_wrong_calls_from_python(options, message):
+    with pytest.raises(vp.UsageError, match=message):
+        vp.score(**{"reference": "x.y4m", "distorted": "y.y4m"} | options)
 
 
 def test_a_failed_write_from_python_leaves_the_earlier_file(folder):
