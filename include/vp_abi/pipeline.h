@@ -73,7 +73,8 @@ VP_EXPORT vp_status vp_pipeline_create(const vp_graph *graph, const vp_pipeline_
 VP_EXPORT void vp_pipeline_cancel(vp_pipeline *pipeline);
 
 // Cancels, waits for the operators and destroys them. An epoch whose end no pull has reported is
-// not committed. Batches stay valid. No other call on the pipeline may be running. [one-at-a-time]
+// not committed, so finish first to keep its files. Batches stay valid. No other call on the
+// pipeline may be running. [one-at-a-time]
 VP_EXPORT void vp_pipeline_destroy(vp_pipeline *pipeline);
 
 // As a timeout. Such a wait gives VP_ERR_STALLED if only the host can end it and no other living
@@ -100,17 +101,25 @@ VP_EXPORT vp_status vp_pipeline_end(vp_pipeline *pipeline, const char *name, vp_
 VP_EXPORT vp_status vp_pipeline_pull(vp_pipeline *pipeline, int64_t timeout_ms, vp_stream stream,
                                      vp_batch **out, vp_error *err);
 
+// Runs to the end without giving the rows: ends the inputs, drops what has not been pulled, and
+// returns once the first epoch and every other that was fed are committed. It waits and fails as a
+// pull does. [any-thread]
+VP_EXPORT vp_status vp_pipeline_finish(vp_pipeline *pipeline, int64_t timeout_ms, vp_stream stream,
+                                       vp_error *err);
+
 // The oldest report of a dropped row or skipped file not yet fetched, or NULL: an empty item, for
 // the caller to release, with its properties and the strings `operator` and `error`. [any-thread]
 VP_EXPORT vp_item *vp_pipeline_next_failure(vp_pipeline *pipeline);
 
 typedef struct vp_pipeline_stats {
     uint32_t size;
-    int32_t device;     // the one chosen
-    const char *reason; // why "auto" chose the CPU, or ""; lives as long as the pipeline
-    int64_t rows;       // pulled so far
-    int64_t failures;   // reported so far
-    double progress;    // from 0 to 1, as the sources say; negative if they do not
+    int32_t device;         // the one chosen
+    const char *reason;     // why "auto" chose the CPU, or ""; lives as long as the pipeline
+    int64_t rows;           // pulled so far
+    int64_t failures;       // reported so far
+    double progress;        // from 0 to 1, as the sources say; negative if they do not
+    int32_t is_uncommitted; // whether a writer has work that only the end of an epoch will keep
+    int32_t reserved;
 } vp_pipeline_stats;
 
 // [any-thread]

@@ -43,7 +43,8 @@ VP_EXPORT void vp_runtime_destroy(vp_runtime *runtime);
 VP_EXPORT vp_status vp_plugin_load(vp_runtime *runtime, const char *path, const vp_plugin **out,
                                    vp_error *err);
 
-// Adds a plugin that is part of the host, given its entry. [any-thread]
+// Adds a plugin that is part of the host, given its entry. Several such may share a name, if their
+// operators' names differ. [any-thread]
 VP_EXPORT vp_status vp_plugin_add(vp_runtime *runtime, const vp_plugin *(*entry)(const vp_api *),
                                   const vp_plugin **out, vp_error *err);
 

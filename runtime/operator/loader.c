@@ -11,13 +11,26 @@
 
 typedef const vp_plugin *(*entry_fn)(const vp_api *);
 
+// Plugins of the host's may share a name, so that it can add operators as it goes.
+static bool can_coexist(const plugin *a, const plugin *b) {
+    if (strcmp(a->description.name, b->description.name) != 0)
+        return true;
+    if (*a->file || *b->file || a->theirs == b->theirs)
+        return false;
+    for (const vp_operator *const *x = a->description.operators; *x; x++)
+        for (const vp_operator *const *y = b->description.operators; *y; y++)
+            if (strcmp((*x)->name, (*y)->name) == 0)
+                return false;
+    return true;
+}
+
 // Takes over `fresh`, and gives the plugin that the runtime then has under its name.
 static vp_status enlist(vp_runtime *runtime, plugin *fresh, const vp_plugin **out, vp_error *err) {
     vp_status status = VP_OK;
     plugin *known = NULL;
     pthread_mutex_lock(&runtime->lock);
     for (int32_t i = 0; i < runtime->plugins.count && !known; i++)
-        if (strcmp(runtime->plugins.at[i]->description.name, fresh->description.name) == 0)
+        if (!can_coexist(runtime->plugins.at[i], fresh))
             known = runtime->plugins.at[i];
     if (known && known->theirs != fresh->theirs)
         status = fail(err, VP_ERR_PLUGIN,

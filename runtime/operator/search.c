@@ -163,11 +163,10 @@ vp_status op_type_find(vp_runtime *runtime, const char *name, op_type **out, vp_
     const vp_plugin *named;
     VP_TRY(search(runtime, plugin_name, &named, err));
     guess g = {.typed = name};
-    if (named && (*out = look_in(named, &g)))
-        return VP_OK;
     const vp_plugin *p;
-    for (int32_t i = 0; !named && (p = vp_plugin_at(runtime, i, NULL)); i++)
-        look_in(p, &g);
+    for (int32_t i = 0; (p = vp_plugin_at(runtime, i, NULL)); i++)
+        if ((!named || strcmp(p->name, named->name) == 0) && (*out = look_in(p, &g)))
+            return VP_OK;
     bool is_lost = !named && strchr(name, '.') && !guess_is_near(&g);
     return fail(err, VP_ERR_USAGE, "there is no operator '%s'; %s", name,
                 is_lost ? nothing_loaded : guess_advice(&g, nothing_loaded).chars);

@@ -104,9 +104,11 @@ static vp_status push(vp_pipeline *p, node *input, vp_item **entries, int32_t co
     if (!ring_reserve(&input->rows, count))
         return no_memory(err);
     for (int32_t i = 0; i < count; i++) {
+        if (entries[i] != EPOCH_END)
+            p->last_epoch = MAX(p->last_epoch, input->epochs_begun + 1);
         ring_push(&input->rows, entries[i]);
         entries[i] = NULL;
-        input->fed_in_epoch = input->epochs_begun + 1;
+        p->fed_in_epoch = MAX(p->fed_in_epoch, input->epochs_begun + 1);
         p->is_drained = false;
     }
     node_update(input);
@@ -156,6 +158,13 @@ static vp_status end_input(vp_pipeline *p, node *input, vp_error *err) {
     entry end = EPOCH_END;
     VP_TRY(push(p, input, &end, 1, err));
     input->epochs_begun++;
+    return VP_OK;
+}
+
+vp_status pipeline_end_inputs(vp_pipeline *p, vp_error *err) {
+    for (node *n = p->nodes; n < p->sink; n++)
+        for (int64_t epoch = n->epochs_begun; n->name && epoch < p->last_epoch; epoch++)
+            VP_TRY(end_input(p, n, err));
     return VP_OK;
 }
 

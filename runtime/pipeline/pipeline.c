@@ -36,6 +36,7 @@ vp_status pipeline_plan(const vp_graph *graph, const vp_pipeline_config *config,
     p->heap = graph->runtime->heap;
     p->config = settings;
     p->is_dry = is_dry;
+    p->last_epoch = 1;
     vec_init(&p->output_names);
     vec_init(&p->workers);
     pthread_mutex_init(&p->lock, NULL);
@@ -161,6 +162,7 @@ vp_status vp_pipeline_get_stats(vp_pipeline *p, vp_pipeline_stats *stats, vp_err
                               .rows = p->rows_pulled,
                               .failures = p->failure_count,
                               .progress = progress(p)};
+    ours.is_uncommitted = p->has_writer && !p->is_cancelled && p->committed < p->last_epoch;
     pthread_mutex_unlock(&p->lock);
     return sized_write(stats, &ours, sizeof ours, err);
 }

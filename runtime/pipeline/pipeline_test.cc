@@ -192,6 +192,51 @@ TEST_F(Pipeline, AFailureComesAfterTheRowsBeforeItAndNothingIsCommitted) {
     });
 }
 
+TEST_F(Pipeline, FinishingCommitsEveryEpochThatWasFedAndNoOther) {
+    Numbers written;
+    define("write", 2, 1, 0, [&](vp_call *call, const vp_args *args) {
+        for (int32_t row = 0; row < args->rows; row++)
+            written.push_back(number_in(vp->input(call, 0, row)));
+        return pass_on(call, args);
+    }).commit = [&](vp_call *, const vp_args *) { return written.push_back(-1), VP_OK; };
+    auto is_uncommitted = [&] {
+        vp_pipeline_stats stats{sizeof stats};
+        return vp_pipeline_get_stats(pipe, &stats, &err) == VP_OK && stats.is_uncommitted;
+    };
+    for_settings(config, [&] {
+        written.clear();
+        start({add("t.write", {input("a"), input("b")})});
+        EXPECT_TRUE(is_uncommitted());
+        feed("a", {1, 2});
+        feed("b", {0, 0});
+        ASSERT_OK(vp_pipeline_end(pipe, nullptr, &err));
+        feed("a", {3});
+        ASSERT_OK(vp_pipeline_end(pipe, "a", &err));
+        feed("b", {0});
+        for (int again = 0; again < 2; again++) {
+            ASSERT_OK(vp_pipeline_finish(pipe, VP_FOREVER, VP_NO_STREAM, &err));
+            EXPECT_EQ(written, (Numbers{1, 2, -1, 3, -1}));
+            EXPECT_FALSE(is_uncommitted());
+        }
+        feed("a", {4});
+        EXPECT_TRUE(is_uncommitted());
+        EXPECT_FAILS(vp_pipeline_finish(pipe, VP_FOREVER, VP_NO_STREAM, &err), VP_ERR_INPUT,
+                     "ended");
+        vp_pipeline_cancel(pipe);
+        EXPECT_FALSE(is_uncommitted());
+        stop();
+    });
+}
+
+TEST_F(Pipeline, FinishingAnEndlessSourceTimesOutOrIsInterrupted) {
+    define_counter("count", {INT64_MAX});
+    config.interrupted = [](void *) { return 1; };
+    start({add("t.count")});
+    EXPECT_FAILS(vp_pipeline_finish(pipe, 5, VP_NO_STREAM, &err), VP_ERR_TIMEOUT, "5 ms");
+    EXPECT_FAILS(vp_pipeline_finish(pipe, VP_FOREVER, VP_NO_STREAM, &err), VP_ERR_CANCELLED,
+                 "interrupted");
+}
+
 TEST_F(Pipeline, CallsThatFinishLaterAndOutOfOrderComeOutInOrder) {
     std::mutex lock;
     std::vector<std::thread> threads;

@@ -184,6 +184,7 @@ static vp_status add_operator(vp_pipeline *p, const vp_graph *graph, const verte
     if (inputs == 0 && (!node_push_marker(n, ROW) || !node_push_marker(n, EPOCH_END)))
         return no_memory(err);
     p->has_source |= inputs == 0;
+    p->has_writer |= v->type->schema.commit != NULL;
     return add_op(n, v->type, v->attrs, shared, err);
 }
 

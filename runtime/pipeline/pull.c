@@ -65,15 +65,13 @@ static vp_status commit(vp_pipeline *p, vp_error *err) {
     }
 
     p->committed++;
-    p->is_drained = true;
+    p->is_drained = p->fed_in_epoch <= p->committed;
     if (p->sink_epochs > 0) {
         ring_trim(&p->sink->rows, p->sink->rows.count - p->sink->width);
         p->sink_epochs--;
     }
-    for (node *n = p->nodes; n < p->sink; n++) {
-        p->is_drained &= !n->name || n->fed_in_epoch <= p->committed;
+    for (node *n = p->nodes; n < p->sink; n++)
         node_update(n);
-    }
     pipeline_wake(p);
     return VP_END;
 }
@@ -147,6 +145,39 @@ vp_status vp_pipeline_pull(vp_pipeline *p, int64_t timeout_ms, vp_stream stream,
         fail_set(err, status, "the epoch is over");
     heap_run_releases(p->heap);
     return process_conclude(status, err);
+}
+
+// One step towards the end, with the lock. VP_END once it is reached.
+static vp_status drop_or_wait(vp_pipeline *p, host_wait *w, vp_error *err) {
+    if (p->committed >= p->last_epoch)
+        return VP_END;
+    VP_TRY(pipeline_end_inputs(p, err));
+    vp_batch *batch = NULL;
+    vp_status status = try_pull(p, w, &batch, err);
+    if (batch) {
+        pthread_mutex_unlock(&p->lock);
+        vp_batch_release(batch);
+        pthread_mutex_lock(&p->lock);
+    }
+    if (status < VP_OK)
+        return status;
+    // Rows may keep coming without a wait, and the timeout and `interrupted` must still be heeded.
+    bool is_due = batch && now_ns() >= MIN(w->next_check, w->deadline);
+    return status == WAIT || is_due ? host_wait_step(w, err) : VP_OK;
+}
+
+vp_status vp_pipeline_finish(vp_pipeline *p, int64_t timeout_ms, vp_stream stream, vp_error *err) {
+    VP_TRY(runtime_check(p->runtime, err));
+    host_wait w = {p, &p->waiting_pulls, stream, timeout_ms};
+    host_wait_start(&w);
+    vp_status status = VP_OK;
+    pthread_mutex_lock(&p->lock);
+    p->puller = thread_id();
+    while (status == VP_OK)
+        status = drop_or_wait(p, &w, err);
+    pthread_mutex_unlock(&p->lock);
+    heap_run_releases(p->heap);
+    return process_conclude(status == VP_END ? VP_OK : status, err);
 }
 
 int32_t vp_batch_rows(const vp_batch *batch) { return batch->rows; }

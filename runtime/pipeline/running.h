@@ -78,7 +78,6 @@ struct node {
     int64_t in_flight;            // the tasks' rows
     int64_t position, place;      // of the next row: in its epoch, and in the slabs
     int64_t epochs_begun, epochs_ended;
-    int64_t fed_in_epoch; // the latest in which an input was fed or ended, from 1
     bool is_flushing;
     bool is_mid_segment; // it has run since its last flush
     bool has_failed;
@@ -98,7 +97,7 @@ struct vp_pipeline {
     int32_t node_count;
     node *sink;
     journal *journal; // NULL without a progress file
-    bool has_source;
+    bool has_source, has_writer;
     bool is_dry;                    // only planned
     int64_t started_at, sampled_at; // the latter at the latest pull, with VP_PIPELINE_STATS
     int64_t backlog;                // the bytes at which an edge is full, however few its rows
@@ -117,6 +116,8 @@ struct vp_pipeline {
 
     int64_t sink_epochs; // epoch ends among the sink's rows
     int64_t committed;
+    int64_t fed_in_epoch; // the latest in which an input was fed or ended, from 1
+    int64_t last_epoch;   // the latest in which items were fed, from 1; at least 1
     bool is_committing;
     bool is_drained; // an epoch has been reported over, and nothing fed since
     bool is_started, is_cancelled;
@@ -178,6 +179,11 @@ static inline bool pipeline_is_quiet(const vp_pipeline *p) {
 // Makes a pipeline that has not started.
 vp_status pipeline_plan(const vp_graph *graph, const vp_pipeline_config *config, bool is_dry,
                         vp_pipeline **out, vp_error *err);
+
+// ---- feed.c
+
+// With the lock: ends every input's epochs up to `last_epoch`.
+vp_status pipeline_end_inputs(vp_pipeline *p, vp_error *err);
 
 // ---- plan.c
 
@@ -271,6 +277,9 @@ typedef struct host_wait {
     bool is_starved;              // it is itself waiting for memory
     int64_t deadline, next_check; // 0 until the first wait
 } host_wait;
+
+// Starts the clock, which the first wait otherwise does.
+void host_wait_start(host_wait *w);
 
 // Waits until something changes, doing the chores of a host thread meanwhile.
 vp_status host_wait_step(host_wait *w, vp_error *err);

@@ -16,14 +16,18 @@ vp_status pipeline_check_running(const vp_pipeline *p, vp_error *err) {
     return fail(err, VP_ERR_CANCELLED, "the pipeline was cancelled");
 }
 
+void host_wait_start(host_wait *w) {
+    int64_t now = now_ns();
+    bool is_far = w->timeout_ms < 0 || w->timeout_ms > INT64_MAX / 4 / MILLISECOND;
+    w->deadline = is_far ? INT64_MAX : now + w->timeout_ms * MILLISECOND;
+    w->next_check = now + CHECK_INTERVAL;
+}
+
 vp_status host_wait_step(host_wait *w, vp_error *err) {
     vp_pipeline *p = w->pipeline;
+    if (w->deadline == 0)
+        host_wait_start(w);
     int64_t now = now_ns();
-    if (w->deadline == 0) {
-        bool is_far = w->timeout_ms < 0 || w->timeout_ms > INT64_MAX / 4 / MILLISECOND;
-        w->deadline = is_far ? INT64_MAX : now + w->timeout_ms * MILLISECOND;
-        w->next_check = now + CHECK_INTERVAL;
-    }
     if (now >= w->deadline)
         return fail(err, VP_ERR_TIMEOUT, "timed out after %" PRId64 " ms", w->timeout_ms);
 
