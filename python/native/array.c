@@ -20,6 +20,16 @@ vp_status array_clone(const array *self, int32_t device, caller *from, vp_item *
     return caller_wait(from, self->items, self->count, err);
 }
 
+PyObject *array_inherit(PyObject *view, const array *whole) {
+    array *part = (array *)view;
+    if (part) {
+        part->framework = whole->framework;
+        part->is_exported = whole->is_exported;
+        part->exported_on = whole->exported_on;
+    }
+    return view;
+}
+
 int array_check(const array *self) {
     if (self->generation == generation)
         return 0;
@@ -34,6 +44,7 @@ int array_caller(const array *self, caller *from) {
     int32_t device = vp_item_view(self->items[0])->device;
     if (device == VP_CPU)
         return 0;
+    from->must_wait |= self->is_exported;
     vp_stream stream = VP_NO_STREAM;
     if (guard_captures() < 0 ||
         (self->framework && current_stream(self->framework, device, &stream) < 0))

@@ -83,7 +83,7 @@ static PyObject *batch_item(batch *self, Py_ssize_t row) {
     if (array_check(&self->base) < 0)
         return NULL;
     vp_item_retain(self->base.items[row]);
-    return tensor_new(self->base.items[row], self->base.framework);
+    return array_inherit(tensor_new(self->base.items[row], NULL), &self->base);
 }
 
 static PyObject *batch_slice(batch *self, PyObject *slice) {
@@ -95,15 +95,12 @@ static PyObject *batch_slice(batch *self, PyObject *slice) {
         return PyErr_Format(PyExc_IndexError, "%R has none of the batch's %d items", slice,
                             self->base.count);
     vp_item **items;
-    batch *part = (batch *)batch_new(count, &items);
-    if (!part)
-        return NULL;
-    part->base.framework = self->base.framework;
-    for (Py_ssize_t i = 0; i < count; i++) {
+    PyObject *part = batch_new(count, &items);
+    for (Py_ssize_t i = 0; part && i < count; i++) {
         items[i] = self->base.items[start + i * step];
         vp_item_retain(items[i]);
     }
-    return (PyObject *)part;
+    return array_inherit(part, &self->base);
 }
 
 static PyObject *batch_subscript(batch *self, PyObject *key) {

@@ -68,10 +68,20 @@ static PyObject *make_node(operator_object *self, const arguments *given) {
 
 // ---- Running now
 
+// Needs no lock.
+static vp_status call_on_gpu(vp_op *op, int32_t rows, vp_item **items, vp_item **outputs,
+                             int64_t given_count, caller *from, vp_error *err) {
+    if (from->must_wait)
+        VP_TRY(caller_leave_stream(from, items, given_count, err));
+    VP_TRY(vp_op_call(op, rows, items, outputs, from->stream, err));
+    return caller_wait(from, items, given_count, err);
+}
+
 // `items` has every row's inputs, then their outputs.
 static int run(operator_object *self, const arguments *given, int32_t rows, vp_item **items,
-               const caller *from) {
+               caller *from) {
     vp_item **outputs = items + (ptrdiff_t)rows * self->inputs;
+    int64_t given_count = (int64_t)rows * (self->inputs + (given->out ? self->outputs : 0));
     if (from->device == VP_CPU && !(self->schema->devices & VP_ON_CPU)) {
         raise_as(VP_ERR_USAGE, "%U expects data on cuda, not on cpu; move it with .to('cuda')",
                  self->name);
@@ -82,11 +92,9 @@ static int run(operator_object *self, const arguments *given, int32_t rows, vp_i
         return -1;
     vp_error err;
     PyThreadState *thread = PyEval_SaveThread();
-    vp_status status = vp_op_call(entry->op, rows, items, outputs, from->stream, &err);
-    if (status == VP_OK && from->must_wait) {
-        int ports = self->inputs + (given->out ? self->outputs : 0);
-        status = caller_wait(from, items, (int64_t)rows * ports, &err);
-    }
+    vp_status status = from->device == VP_CPU
+                           ? vp_op_call(entry->op, rows, items, outputs, VP_NO_STREAM, &err)
+                           : call_on_gpu(entry->op, rows, items, outputs, given_count, from, &err);
     PyEval_RestoreThread(thread);
     op_cache_let_go(entry);
     if (status == VP_OK)

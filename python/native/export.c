@@ -26,6 +26,8 @@ static vp_status tensor_for(const array *self, request *wanted, vp_item **out, v
     vp_stream stream = moves ? VP_NO_STREAM : wanted->stream;
     if (stream != wanted->from.stream)
         VP_TRY(caller_leave_stream(&wanted->from, self->items, self->count, err));
+    if (self->is_exported && stream != self->exported_on) // for the earlier consumer
+        VP_TRY(caller_wait(&wanted->from, self->items, self->count, err));
     VP_TRY(array_as_tensor(self, stream, out, err));
     bool is_gathered = is_copy_of(*out, original);
     wanted->copied = is_gathered || moves || wanted->must_copy;
@@ -77,8 +79,11 @@ static void *export_unlocked(PyObject *object, request *wanted) {
     if (come_back(thread, status, &err) < 0)
         return NULL;
     // The consumer may work on any stream, so from now on a call names none.
-    if (!wanted->copied)
+    if (!wanted->copied) {
         self->framework = NULL;
+        self->is_exported = true;
+        self->exported_on = wanted->stream;
+    }
     return managed;
 }
 

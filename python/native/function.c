@@ -1,5 +1,6 @@
-// Runs Python functions as operators. Each name and set of ports becomes one small plugin, and an
-// attribute says which function a node stands for, so the runtime keeps no Python object alive.
+// Runs Python functions as operators. Each name and set of ports becomes an operator of the plugin
+// `python`, and an attribute says which function a node stands for, so the runtime keeps no Python
+// object alive.
 #include "native.h"
 
 #include <pthread.h>
@@ -155,7 +156,6 @@ typedef struct description {
     vp_port ports[2][VP_MAX_PORTS]; // inputs, outputs
     const vp_port *port_lists[2][VP_MAX_PORTS + 1];
     char port_names[2][VP_MAX_PORTS][16];
-    char plugin_name[32];
     char name[64];
 } description;
 
@@ -183,9 +183,7 @@ static const vp_plugin *entry(const vp_api *table) {
     return being_added;
 }
 
-// Returns the new operator's full name.
 static PyObject *add_function(PyObject *Py_UNUSED(module), PyObject *args) {
-    static unsigned added;
     const char *name;
     int inputs, outputs, on_cuda, concurrent;
     vp_runtime *runtime = get_runtime();
@@ -196,7 +194,6 @@ static PyObject *add_function(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!made)
         return PyErr_NoMemory();
     snprintf(made->name, sizeof made->name, "%s", name);
-    snprintf(made->plugin_name, sizeof made->plugin_name, "python_%u", ++added);
     made->only = (vp_operator){
         .size = sizeof(vp_operator),
         .flags = (inputs ? 0 : VP_OP_EMITS_ANY) | (concurrent ? VP_OP_CONCURRENT : 0),
@@ -212,7 +209,7 @@ static PyObject *add_function(PyObject *Py_UNUSED(module), PyObject *args) {
     made->operators[0] = &made->only;
     made->plugin = (vp_plugin){.size = sizeof(vp_plugin),
                                .abi_major = VP_ABI_MAJOR,
-                               .name = made->plugin_name,
+                               .name = "python",
                                .version = vp_version(),
                                .help = made->only.help,
                                .operators = made->operators};
@@ -223,7 +220,7 @@ static PyObject *add_function(PyObject *Py_UNUSED(module), PyObject *args) {
         free(made);
         return NULL;
     }
-    return PyUnicode_FromFormat("%s.%s", made->plugin_name, made->name);
+    Py_RETURN_NONE;
 }
 
 static PyMethodDef functions[] = {

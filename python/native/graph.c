@@ -51,6 +51,34 @@ static PyObject *graph_save(PyObject *Py_UNUSED(module), PyObject *capsule) {
                                                       : raise_error(&err);
 }
 
+// Ends a wait for a pipe's reader if a signal's handler raises.
+static int32_t check_signals(void *thread) {
+    PyEval_RestoreThread(thread);
+    int status = PyErr_CheckSignals();
+    PyEval_SaveThread();
+    return status;
+}
+
+static PyObject *write_file(PyObject *Py_UNUSED(module), PyObject *args) {
+    const char *path, *data;
+    Py_ssize_t bytes;
+    if (!PyArg_ParseTuple(args, "yy#", &path, &data, &bytes))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    vp_file_config config = {.size = sizeof config, .interrupted = check_signals, .user = thread};
+    vp_file *file = NULL;
+    vp_error err;
+    vp_status status = vp_file_create(path, &config, &file, &err);
+    if (status == VP_OK)
+        status = vp_file_write(file, data, bytes, &err);
+    if (status == VP_OK)
+        status = vp_file_commit(file, &err);
+    vp_file_close(file);
+    // When it is cancelled, the handler's exception is set.
+    come_back(thread, status == VP_ERR_CANCELLED ? VP_OK : status, &err);
+    return status == VP_OK ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *graph_plan(PyObject *Py_UNUSED(module), PyObject *args) {
     vp_graph *graph;
     vp_pipeline_config config;
@@ -130,6 +158,7 @@ static PyObject *plain_attrs(PyObject *Py_UNUSED(module), PyObject *dict) {
 static PyMethodDef functions[] = {
     {"graph_new", graph_new, METH_O, NULL},
     {"graph_save", graph_save, METH_O, NULL},
+    {"write_file", write_file, METH_VARARGS, NULL},
     {"graph_plan", graph_plan, METH_VARARGS, NULL},
     {"graph_input", graph_input, METH_VARARGS, NULL},
     {"graph_add", graph_add, METH_VARARGS, NULL},

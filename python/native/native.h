@@ -121,7 +121,7 @@ int guard_captures(void);
 // Where a call runs, as its items decide.
 typedef struct caller {
     int32_t device; // that of the first item on a GPU
-    bool must_wait; // whether a framework's later work may not be behind `stream`
+    bool must_wait; // whether a framework may be working on another stream than `stream`
     vp_stream stream;
     stream_query framework; // whose stream that is, or NULL
 } caller;
@@ -137,7 +137,7 @@ vp_status follow_stream(vp_item *const *items, int64_t count, int32_t device, vp
                         vp_error *err);
 // Prepares for work on the items that cannot be on the caller's stream.
 vp_status caller_leave_stream(caller *from, vp_item *const *items, int64_t count, vp_error *err);
-// After the work: waits for it, unless the stream orders the frameworks' later work behind it.
+// After the work: waits for it, unless the stream orders the owners' later work behind it.
 vp_status caller_wait(const caller *from, vp_item *const *items, int64_t count, vp_error *err);
 
 // ---- import.c
@@ -173,6 +173,8 @@ typedef struct array {
     bool stacked; // whether the items form a leading axis, as in a Batch
     // Whose current stream calls run on, for data that came from a framework; or NULL.
     stream_query framework;
+    bool is_exported;      // a consumer may be using the data, on any stream
+    vp_stream exported_on; // the stream of the latest
 } array;
 
 extern PyTypeObject *array_type;
@@ -181,6 +183,8 @@ vp_status array_as_tensor(const array *self, vp_stream stream, vp_item **out, vp
 // Copies each item to `device`. Their owner may overwrite them afterwards. Needs no lock.
 vp_status array_clone(const array *self, int32_t device, caller *from, vp_item **copies,
                       vp_error *err);
+// Returns `view`, which may be NULL, having told it who else uses the data of `whole`.
+PyObject *array_inherit(PyObject *view, const array *whole);
 // Refuses what a forked child has inherited.
 int array_check(const array *self);
 // Checks the items and adds them to `from`. Every use of the data starts here.

@@ -145,6 +145,18 @@ static PyObject *pipeline_end(pipeline *self, PyObject *name) {
     Py_RETURN_NONE;
 }
 
+static vp_status attempt_finish(vp_pipeline *handle, void *Py_UNUSED(job), int64_t timeout_ms,
+                                vp_error *err) {
+    return vp_pipeline_finish(handle, timeout_ms, VP_NO_STREAM, err);
+}
+
+static PyObject *pipeline_finish(pipeline *self, PyObject *timeout) {
+    long long timeout_ms = PyLong_AsLongLong(timeout);
+    if (PyErr_Occurred() || persist(self, attempt_finish, NULL, timeout_ms) < 0)
+        return NULL;
+    Py_RETURN_NONE;
+}
+
 // ---- Reports. Each gives None once the pipeline is closed.
 
 static bool is_live(pipeline *self) { return self->handle && self->generation == generation; }
@@ -166,6 +178,16 @@ static PyObject *pipeline_stats(pipeline *self, PyObject *Py_UNUSED(unused)) {
     return Py_BuildValue("{sNsNsLsLsd}", "device", device_to_python(stats.device), "reason",
                          text_to_python(stats.reason), "rows", stats.rows, "failures",
                          stats.failures, "progress", stats.progress);
+}
+
+static bool is_uncommitted(pipeline *self) {
+    vp_pipeline_stats stats = {.size = sizeof stats};
+    return is_live(self) && vp_pipeline_get_stats(self->handle, &stats, NULL) == VP_OK &&
+           stats.is_uncommitted;
+}
+
+static PyObject *pipeline_is_uncommitted(pipeline *self, PyObject *Py_UNUSED(unused)) {
+    return PyBool_FromLong(is_uncommitted(self));
 }
 
 typedef struct figures_job {
@@ -287,7 +309,21 @@ static PyObject *pipeline_cancel(pipeline *self, PyObject *Py_UNUSED(unused)) {
     Py_RETURN_NONE;
 }
 
+static void warn_of_lost_files(void) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    if (PyErr_WarnEx(PyExc_RuntimeWarning,
+                     "a vp.Pipeline was dropped before its files were complete, so they are "
+                     "discarded; use a with block, or call finish() or cancel()",
+                     1) < 0)
+        PyErr_WriteUnraisable(NULL);
+    PyErr_Restore(type, value, traceback);
+}
+
 static void pipeline_dealloc(pipeline *self) {
+    // An exception may be what dropped it, so its files cannot be taken to be complete.
+    if (is_uncommitted(self))
+        warn_of_lost_files();
     close_pipeline(self);
     free_object((PyObject *)self);
 }
@@ -296,6 +332,8 @@ static PyMethodDef methods[] = {
     {"pull", METHOD(pipeline_pull), METH_O, NULL},
     {"feed", METHOD(pipeline_feed), METH_VARARGS, NULL},
     {"end", METHOD(pipeline_end), METH_O, NULL},
+    {"finish", METHOD(pipeline_finish), METH_O, NULL},
+    {"is_uncommitted", METHOD(pipeline_is_uncommitted), METH_NOARGS, NULL},
     {"next_failure", METHOD(pipeline_next_failure), METH_NOARGS, NULL},
     {"stats", METHOD(pipeline_stats), METH_NOARGS, NULL},
     {"operator", METHOD(pipeline_operator), METH_O, NULL},

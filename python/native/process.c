@@ -33,9 +33,13 @@ vp_runtime *get_runtime(void) {
     vp_error err;
     if (vp_runtime_create(&config, &runtime, &err) != VP_OK)
         return raise_error(&err);
-    // A file that has gone since the fork matters only to who names its operators, and is told so.
-    for (Py_ssize_t i = 0; i < PyList_Size(loaded_files); i++)
-        vp_plugin_load(runtime, PyBytes_AsString(PyList_GetItem(loaded_files, i)), NULL, NULL);
+    // The search path takes a file that was rebuilt since, with the code that the parent has. One
+    // that has gone matters only to who names its operators, and is told so.
+    for (Py_ssize_t i = 0; i < PyList_Size(loaded_files); i++) {
+        const char *file = PyBytes_AsString(PyList_GetItem(loaded_files, i));
+        if (vp_plugin_load(runtime, file, NULL, NULL) != VP_OK)
+            vp_plugin_path_add(runtime, file, NULL);
+    }
     for (Py_ssize_t i = 0; i < PyList_Size(added_folders); i++)
         vp_plugin_path_add(runtime, PyBytes_AsString(PyList_GetItem(added_folders, i)), NULL);
     return runtime;

@@ -1,8 +1,7 @@
 // Keeps a call in order with the frameworks whose tensors it is given.
 //
-// A call runs on the current stream of the first such framework. Any other stream is waited for
-// before the call, and the host waits for the call afterwards. Memory that vp has exported is the
-// runtime's to order, as its consumer may be on any stream.
+// A call runs on the framework's current stream. Where there are several streams, or one that vp
+// cannot know, it runs on one of vp's, behind them all, and the host waits for it.
 #include "native.h"
 
 // ---- Frameworks without DLPack's C table
@@ -93,7 +92,9 @@ vp_status caller_leave_stream(caller *from, vp_item *const *items, int64_t count
 }
 
 vp_status caller_wait(const caller *from, vp_item *const *items, int64_t count, vp_error *err) {
-    for (int64_t i = 0; i < count && from->must_wait; i++)
-        VP_TRY(touch(items[i], VP_NO_STREAM, err));
+    // A GPU reaches pinned memory behind the host's back, too.
+    for (int64_t i = 0; i < count; i++)
+        if (from->must_wait || (from->device != VP_CPU && vp_item_view(items[i])->device == VP_CPU))
+            VP_TRY(touch(items[i], VP_NO_STREAM, err));
     return VP_OK;
 }

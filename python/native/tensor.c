@@ -23,6 +23,7 @@ PyObject *tensor_new(vp_item *item, stream_query framework) {
     self->base.generation = generation;
     self->base.stacked = false;
     self->base.framework = framework;
+    self->base.is_exported = false;
     return (PyObject *)self;
 }
 
@@ -42,7 +43,7 @@ static PyObject *slice(tensor *self, const vp_view *part) {
     vp_error err;
     if (vp_item_slice(self->item, part, &item, &err) != VP_OK)
         return raise_error(&err);
-    return tensor_new(item, self->base.framework);
+    return array_inherit(tensor_new(item, NULL), &self->base);
 }
 
 static PyObject *with_props(tensor *self, PyObject *props) {

@@ -5,6 +5,7 @@ import inspect
 import io
 import pickle
 import pydoc
+import re
 import sys
 import threading
 import time
@@ -297,6 +298,23 @@ def test_calls_keep_no_references():
         with pytest.raises(vp.Error):
             probe.scale([x, x], facter=numbers)
     assert (sys.getrefcount(x), sys.getrefcount(numbers), vp.memory()["items"]) == before
+
+
+def test_every_public_name_is_in_the_manual():
+    """What has no underscore in front is promised to stay."""
+    manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    kinds = (
+        vp.Batch,
+        vp.Bytes,
+        vp.Function,
+        vp.Graph,
+        vp.Node,
+        vp.Operator,
+        vp.Picture,
+        vp.Pipeline,
+    )
+    names = {name for each in (vp, *kinds) for name in dir(each) if not name.startswith("_")}
+    assert names - set(re.findall(r"\w+", manual)) == set()
 
 
 def test_importing_is_light():

@@ -50,6 +50,28 @@ def test_what_cannot_be_saved_or_loaded(tmp_path):
         vp.Graph.load(path)
 
 
+def test_saving_does_not_replace_an_input(tmp_path):
+    (tmp_path / "a.mp4").write_bytes(b"video")
+    (tmp_path / "link").symlink_to("a.mp4")
+    with pytest.raises(vp.UsageError, match="another name"):
+        vp.Graph(vp.ops.video.read(["b.mp4", tmp_path / "link"])).save(tmp_path / "a.mp4")
+    assert (tmp_path / "a.mp4").read_bytes() == b"video"
+
+
+def test_ctrl_c_ends_a_wait_to_save_into_a_pipe(tmp_path):
+    code = """
+        import os, signal, sys, vp
+        os.mkfifo(sys.argv[1])
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            vp.Graph(vp.input("x")).save(sys.argv[1])
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run_child(code, tmp_path / "pipe").stdout == "interrupted\n"
+
+
 def test_a_plan_and_a_saved_graph_hold_no_secret(tmp_path):
     graph = vp.Graph(probe.echo(probe.count(1), token="hunter2"))
     graph.save(tmp_path / "graph.json")

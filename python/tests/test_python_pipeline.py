@@ -375,19 +375,25 @@ def test_a_function_that_blocks_holds_up_neither_ctrl_c_nor_dropping_the_pipelin
     assert run_child(code).stdout == "interrupted\n"
 
 
-def test_leaving_before_a_file_is_complete_is_not_silent(tmp_path, recwarn):
-    path = tmp_path / "out.npy"
+def test_functions_are_named_as_the_user_named_them():
+    code = """
+        import vp
+        def add(*inputs):
+            return inputs[0]
+        def add_2(x):
+            return x
+        add, add_2, x = vp.operator(add), vp.operator(add_2), vp.source([b"x"])
+        pipe = vp.Pipeline(add_2(add(add(x), add(x))), device="cpu", stats=True)
+        assert bytes(next(pipe)[0]) == b"x"
+        print(*[each["name"] for each in pipe.stats()["operators"]])
+    """
+    names = ["source", "add", "add", "add_2", "add_2_2"]
+    assert run_child(code).stdout.split() == [f"python.{name}" for name in names]
 
-    def write(finish):
-        with vp.Pipeline(vp.ops.io.write_npy(vp.input("x"), path=path)) as pipe:
-            pipe.feed("x", full(3))
-            pipe.end()
-            finish(pipe)
 
-    with pytest.warns(RuntimeWarning, match=r"not written to .*out\.npy"):
-        write(next)
-    write(vp.Pipeline.cancel)
-    assert not path.exists()
-    write(list)
-    assert np.load(path).tolist() == [[3] * 4]
-    assert not recwarn
+def test_a_second_loop_over_a_source_is_an_error_and_not_empty():
+    pipe = vp.Pipeline(probe.count(3))
+    batches = iter(pipe)
+    assert (firsts(batches), firsts(batches), pipe.pull()) == ([0, 1, 2], [], None)
+    with pytest.raises(vp.UsageError, match="new one for each epoch"):
+        iter(pipe)

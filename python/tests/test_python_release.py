@@ -136,6 +136,21 @@ def test_a_forked_child_while_the_parent_runs(device):
     run_child(code, device)
 
 
+def test_a_forked_child_keeps_a_plugin_that_was_rebuilt(build_dir, tmp_path):
+    code = """
+        import os, shutil, sys, vp
+        file = shutil.copy(sys.argv[1], sys.argv[2])
+        node = vp.load_plugin(file).count(2)
+        os.utime(file, (0, 0))
+        if not os.fork():
+            print(next(vp.Pipeline(node, device="cpu")).props)
+            sys.exit()
+        os.wait()
+    """
+    done = run_child(code, build_dir / "tests/python/libprobe.so", tmp_path)
+    assert done.stdout == "{'index': [0, 1]}\n"
+
+
 def test_forking_while_workers_enter_and_leave_python():
     code = """
         import os, threading, time, warnings, vp

@@ -59,12 +59,14 @@ FRAMEWORK = """
     class Unknown:
         # An array of a framework that vp has never heard of, on a stream of its own.
         stream = make("StreamCreate", 2000, 1)
+        alive = []  # as vp reads `managed` when it lets go
 
         def __init__(self, value):
             self.data = make("MemAlloc", 3020, BYTES)
             self.shape = ctypes.c_int64(4)
             tensor = DLTensor(self.data, 2, 0, 1, 2, 32, 1, ctypes.pointer(self.shape))
             self.managed = Managed(1, 0, tensor=tensor)
+            self.alive.append(self)
             self.fill(value)
 
         def fill(self, value):
@@ -164,6 +166,7 @@ def test_frameworks_on_different_streams_meet_in_one_call():
 # Each gives the first number of `kept`.
 USES = {
     "call": "first(probe.scale(kept))",
+    "with_another": "first(probe.add(Array(0), kept.with_props({})))",
     "list": "first(probe.scale([kept])[0])",
     "to_cpu": "first(kept)",
     "to_gpu": "first(kept.to('cuda:1'))",
@@ -176,7 +179,6 @@ USES = {
 }
 
 
-@pytest.mark.xfail(reason="needs the fence for exported memory")
 @pytest.mark.parametrize("origin", ["imported", "exported", "result"])
 def test_a_kept_tensor_follows_what_a_framework_writes_later(origin):
     code = """
@@ -196,7 +198,20 @@ def test_a_kept_tensor_follows_what_a_framework_writes_later(origin):
     simulate(code, origin, *USES.values())
 
 
-@pytest.mark.xfail(reason="needs the fence for exported memory")
+def test_pinned_memory_is_the_hosts_again_once_a_call_returns():
+    code = """
+    host = probe.scale(Array(0)).to("cpu")
+    floats = memoryview(host)
+    for i in range(1, 30):
+        probe.scale(Array(i), out=host)
+        assert floats[0] == i
+        results = probe.add(Array(0), host), host.to("cuda")
+        floats[0] = -1
+        assert [first(result) for result in results] == [i, i]
+    """
+    simulate(code)
+
+
 def test_a_function_may_change_its_input_through_a_framework():
     code = """
     @vp.operator(cuda=True)

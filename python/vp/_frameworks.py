@@ -34,7 +34,8 @@ def guard_captures() -> None:
     """
     for module, (name, begin, end) in list(_unguarded.items()):
         capturer = getattr(sys.modules.get(module), name, None)
-        if hasattr(capturer, begin) and _unguarded.pop(module, None):
+        is_loaded = hasattr(capturer, begin)
+        if is_loaded and _unguarded.pop(module, None):
             _guard(capturer, begin, end)
 
 

@@ -27,7 +27,9 @@ _numbers = itertools.count()
 
 # The runtime's operator for each name and set of ports.
 _operators: dict[tuple[str, int, int, bool, bool], str] = {}
+_names: dict[str, object] = {}
 os.register_at_fork(after_in_child=_operators.clear)
+os.register_at_fork(after_in_child=_names.clear)
 os.register_at_fork(
     before=_native.before_fork,
     after_in_parent=_native.after_fork,
@@ -66,10 +68,22 @@ def run(number: int, items: Results) -> Results | bytes | None:
         running.callers.discard(get_ident())
 
 
+def is_inside(functions: list[Running]) -> bool:
+    """Whether this thread is in one of them."""
+    return any(get_ident() in each.callers for each in functions)
+
+
 def wait_for(functions: list[Running]) -> None:
     """Waits until no other thread is in one of them. Unlike the runtime, it heeds Ctrl-C."""
     while any(each.callers - {get_ident()} for each in functions) and not sys.is_finalizing():
         time.sleep(0.001)
+
+
+def _new_name(label: str) -> str:
+    """The label, with a number if a function with other ports has it already."""
+    claim = object()
+    names = itertools.chain([label], (f"{label}_{number}" for number in itertools.count(2)))
+    return next(name for name in names if _names.setdefault(name, claim) is claim)
 
 
 class _PythonStep(_nodes.Step):
@@ -83,7 +97,9 @@ class _PythonStep(_nodes.Step):
     def add_to(self, builder: _nodes.Builder, links: tuple[int, ...]) -> int:
         key = (self.label, len(links), self.outputs, self.on_cuda, self.concurrent)
         if key not in _operators:
-            _operators[key] = _native.add_function(*key)
+            name = _new_name(self.label)
+            _native.add_function(name, *key[1:])
+            _operators[key] = f"python.{name}"
         number = next(_numbers)
         _running[number] = running = Running(self.start())
         builder.functions.append(running)
@@ -143,8 +159,8 @@ class Function:
         if not 1 <= outputs <= MAX_PORTS:
             raise UsageError(f"an operator has 1 to {MAX_PORTS} outputs, not {outputs}")
         functools.update_wrapper(self, function, updated=())
-        words = re.findall("[a-z][a-z0-9]*", getattr(function, "__name__", "").lower())
-        self._label = "_".join(words)[:48] or "function"
+        words = re.findall("[a-z0-9]+", getattr(function, "__name__", "").lower())
+        self._label = "_".join(words).lstrip("0123456789_")[:48] or "function"
         self._function = function
         self._options = (outputs, bool(cuda), bool(concurrent))
 

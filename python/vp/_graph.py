@@ -6,12 +6,11 @@ import os
 
 from vp import _installed, _native
 from vp._errors import Error, FileError, UsageError
-from vp._files import write_whole
 from vp._nodes import Builder, Node
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
     from typing import Any
 
     Outputs = Node | Sequence[Node] | dict[str, Node]
@@ -53,6 +52,20 @@ def settings(
 def unnamed(index: int) -> str:
     """The name of an output that was given by position."""
     return f"output_{index}"
+
+
+def _texts_in(saved: bytes) -> Iterator[str]:
+    """Every text in the attributes of a saved graph."""
+    import json
+
+    for node in json.loads(saved)["nodes"]:
+        for value in node.get("attributes", {}).values():
+            members = value if isinstance(value, list) else [value]
+            yield from (each for each in members if isinstance(each, str))
+
+
+def _is_same_file(path: StrPath, text: str) -> bool:
+    return os.path.isfile(text) and os.path.samefile(path, text)
 
 
 class Graph:
@@ -106,7 +119,10 @@ class Graph:
         builder = self._build()
         if builder.functions:
             raise UsageError("a graph with a Python function or source cannot be saved; pickle it")
-        write_whole(path, _native.graph_save(builder.graph))
+        text = _native.graph_save(builder.graph)
+        if os.path.isfile(path) and any(_is_same_file(path, each) for each in _texts_in(text)):
+            raise UsageError(f"the graph uses '{path}' itself; save it under another name")
+        _native.write_file(os.fsencode(path), text)
 
     def plan(self, *, graphviz: bool = False, **options: Any) -> str:
         """What a Pipeline with these options would run, with its devices and transfers."""

@@ -84,8 +84,6 @@ class _Call(Step):
         self.add_to(trial, (_Input("x").add_to(trial, ()),) * len(inputs))
 
     def add_to(self, builder: Builder, links: tuple[int, ...]) -> int:
-        if self.label.startswith("io.write_"):
-            builder.written.append(self.attrs.get("path"))
         return _native.graph_add(builder.graph, self.label, self.attrs, links)
 
     def shown_attrs(self) -> dict[str, Any]:
@@ -100,7 +98,6 @@ class Builder:
         self.graph = _native.graph_new(saved)
         self.inputs: dict[str, int] = {}
         self.functions: list[Any] = []  # Python functions that the graph calls
-        self.written: list[Any] = []  # the paths of its writers
         self._links: dict[Step, int] = {}
 
     def link(self, node: Node) -> int:

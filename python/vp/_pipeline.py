@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import time
 import weakref
+from _thread import get_ident
 
 from vp import _function, _native
 from vp._errors import Error, StalledError, TimedOutError, UsageError
@@ -86,7 +87,8 @@ class Pipeline:
     """Runs nodes on worker threads, and gives their items in order, a batch at a time.
 
     One node gives a Batch; several, or a list, give a tuple; and a dict of nodes gives a dict.
-    Iterating ends with the epoch. Use it in a `with` block, or close it.
+    Iterating ends with the epoch. Use it in a `with` block, or close it: that completes the files
+    of its writers, unless an exception ends the block.
 
     batch_size: the most rows in a batch.
     device: "auto", "cpu", "cuda" or "cuda:N".
@@ -124,8 +126,9 @@ class Pipeline:
         self._names = _listed(self._run.output_name)
         self._form = graph._form or _form_of_saved(self._names)
         self._label = graph._label
-        self._written = builder.written
-        self._may_lose_files = True  # not at an epoch's end, nor once cancelled or failed
+        self._is_fed = False
+        self._ended_for: int | None = None  # the latest thread to have pulled an epoch's end
+        self._reported = ""  # the latest error that the user has been given
         self._failures: list[dict[str, Any]] = []
         self._last_stats: dict[str, Any] = self._run.stats() or {}
 
@@ -145,9 +148,9 @@ class Pipeline:
         `Batch.props`: a list in it has a value for each item, and any other value is for all.
         """
         many = is_rows(items)
+        self._is_fed = True
         if many and not items:
             return
-        self._may_lose_files = True
         rows = None
         if props is not None:
             is_one = not many and isinstance(props, dict)
@@ -165,7 +168,20 @@ class Pipeline:
 
     def end(self, name: str | None = None) -> None:
         """Ends the epoch of an input, or of all. What is fed later starts another epoch."""
+        self._is_fed = True
         self._run.end(name)
+
+    def finish(self, timeout: float | None = None) -> None:
+        """Ends the inputs and runs to the end, which completes the files of the writers.
+
+        Batches that have not been pulled are dropped.
+        """
+        try:
+            self._run.finish(_milliseconds(timeout))
+            return
+        except Error as error:
+            failure = error
+        self._recover(self._run.finish, failure)
 
     def pull(self, timeout: float | None = None) -> Any:
         """The next batch, or None when the epoch is over."""
@@ -179,7 +195,7 @@ class Pipeline:
 
     def _arrange(self, batches: tuple[_native.Batch, ...] | None) -> Any:
         if batches is None:
-            self._may_lose_files = False
+            self._ended_for = get_ident()
             return None
         if self._form is dict:
             return dict(zip(self._names, batches, strict=True))
@@ -191,15 +207,18 @@ class Pipeline:
                 return _outlast_stall(attempt, error)
             raise error
         except Error as final:
-            self._may_lose_files &= isinstance(final, TimedOutError | StalledError)
+            self._reported = str(final)
             for function in self._functions:
                 for message, cause in list((function.raised or {}).items()):
                     if message in str(final):
                         raise final from cause
             raise
 
-    def __iter__(self) -> Self:
-        return self
+    def __iter__(self) -> Iterator[Any]:
+        # Or the second epoch of a training loop would be empty, and nothing would say so.
+        if self._ended_for == get_ident() and not self._is_fed:
+            raise UsageError("this pipeline has run to its end; make a new one for each epoch")
+        return iter(self.pull, None)
 
     def __next__(self) -> Any:
         batch = self.pull()
@@ -227,12 +246,40 @@ class Pipeline:
         return str(self._last_stats["device"])
 
     def cancel(self) -> None:
-        """Stops the work soon. Feeds and pulls, waiting or later, raise CancelledError."""
-        self._may_lose_files = False
+        """Stops the work soon, and discards unfinished files.
+
+        Feeds and pulls, waiting or later, raise CancelledError.
+        """
         self._run.cancel()
 
     def close(self) -> None:
-        """Stops the work and waits for it. Batches stay valid; an unfinished epoch is not kept."""
+        """Completes the files of the writers, and then stops the work. Batches stay valid."""
+        try:
+            # One of its own functions would wait for itself.
+            if self._run.is_uncommitted() and not _function.is_inside(self._functions):
+                self._keep_files()
+        finally:
+            self._stop()
+
+    def _keep_files(self) -> None:
+        reported = self._reported
+        try:
+            if self._is_fed or not (self._run.stats() or {}).get("rows"):
+                self.finish()
+                return
+            is_over = self.pull() is None
+        except Error as error:
+            if str(error) == reported:
+                return
+            raise
+        # The rest may be endless, and the writers are some way ahead of the last batch pulled.
+        if not is_over:
+            raise UsageError(
+                "the pipeline was left before its sources ended, so its unfinished files are "
+                "discarded; first call finish() to write the rest, or cancel() to do without them"
+            )
+
+    def _stop(self) -> None:
         if self._run.stats():  # not once closed, or in a forked child
             self.cancel()
             _function.wait_for(self._functions)
@@ -244,18 +291,10 @@ class Pipeline:
         return self
 
     def __exit__(self, error: object, *details: object) -> None:
-        loses_files = self._written and self._may_lose_files and error is None
-        self.close()
-        if loses_files:
-            import warnings
-
-            paths = ", ".join(map(repr, self._written))
-            warnings.warn(
-                f"the unfinished epoch was not written to {paths}: iterate to its end, after end() "
-                "if the pipeline is fed, or cancel() to discard it",
-                RuntimeWarning,
-                2,
-            )
+        if error is None:
+            self.close()
+        else:
+            self._stop()
 
     def __repr__(self) -> str:
         stats = self._run.stats()
