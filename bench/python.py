@@ -70,6 +70,8 @@ def cpu_calls() -> None:
         for x, library in (("array", "np"), ("tensor", "torch")):
             cases.append((f"scale({x}, 2.0)", f"tvm({x}, {library}.empty_like({x}), 2.0)", "< 1"))
             cases.append((f"scale({x}, 2.0, out={x}2)", f"tvm({x}, {x}2, 2.0)", "< 1"))
+        names["own2"] = vp.from_dlpack(names["array2"])
+        cases.append(("scale(own, 2.0, out=own2)", "tvm(array, array2, 2.0)", "< 1"))
     else:
         missing("apache-tvm-ffi", "it is not installed")
     times = nanoseconds([each for case in cases for each in case[:2]], names, burst=1000)
@@ -81,9 +83,12 @@ def cuda_calls() -> None:
     tensor = torch.ones(1, device="cuda")
     own = vp.from_dlpack(np.ones(1, np.float32)).to("cuda")
     names = {"scale": vp.ops.probe.scale, "torch": torch, "own": own, "tensor": tensor}
+    names["exported"] = exported = vp.ops.probe.scale(own)
+    names["consumer"] = torch.from_dlpack(exported)
     cases = [
         ("scale(own, factor=2.0)", "torch.neg(tensor)", "0.5"),
         ("scale(tensor, factor=2.0)", "torch.neg(tensor)", ""),
+        ("scale(exported, factor=2.0)", "torch.neg(tensor)", ""),
     ]
     statements = [each for case in cases for each in case[:2]]
     with torch.cuda.stream(torch.cuda.Stream()):

@@ -67,12 +67,11 @@ bool caller_add(caller *from, int32_t device, stream_query framework, vp_stream 
     return is_same;
 }
 
-// Takes an item as one who writes to it would, if anyone may, and gives it back at once.
+// Takes an item and gives it back as written. Its owner may write even to a read-only one.
 static vp_status touch(vp_item *item, vp_stream stream, vp_error *err) {
     bool is_read_only = vp_item_view(item)->flags & VP_VIEW_READ_ONLY;
-    uint32_t access = is_read_only ? VP_READ : VP_READ_WRITE;
-    VP_TRY(vp_item_take(item, access, stream, err));
-    vp_item_give_back(item, access, stream);
+    VP_TRY(vp_item_take(item, is_read_only ? VP_READ : VP_READ_WRITE, stream, err));
+    vp_item_give_back(item, VP_READ_WRITE, stream);
     return VP_OK;
 }
 

@@ -34,8 +34,7 @@ def guard_captures() -> None:
     """
     for module, (name, begin, end) in list(_unguarded.items()):
         capturer = getattr(sys.modules.get(module), name, None)
-        is_loaded = hasattr(capturer, begin)
-        if is_loaded and _unguarded.pop(module, None):
+        if hasattr(capturer, begin) and _unguarded.pop(module, None) is not None:
             _guard(capturer, begin, end)
 
 
