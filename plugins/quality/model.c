@@ -220,15 +220,16 @@ static bool find_installed(const char *name, char path[PATH_MAX]) {
 vp_status model_load(const char *name, bool transform, model *out, vp_error *err) {
     *out = (model){0};
     reader r = {name, err, out};
-    snprintf(out->path, sizeof out->path, "%s", name);
+    char installed[PATH_MAX];
     if (!strchr(name, '/') && access(name, F_OK) != 0) {
-        if (!find_installed(name, out->path))
+        if (!find_installed(name, installed))
             return refuse(
                 &r, VP_ERR_IO,
                 "is neither a file nor installed in /usr/local/share/model or "
                 "/usr/share/model; get it from github.com/Netflix/vmaf/tree/master/model");
-        r.path = out->path;
+        r.path = installed;
     }
+    snprintf(out->path, sizeof out->path, "%s", r.path);
     char *text = malloc(MAX_MODEL_BYTES + 1);
     vp_status status = text ? read_file(&r, text, transform)
                             : refuse(&r, VP_ERR_MEMORY, "cannot be read: out of memory");
