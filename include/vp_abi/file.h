@@ -39,7 +39,8 @@ VP_EXPORT vp_status vp_file_write(vp_file *file, const void *data, int64_t bytes
 VP_EXPORT int32_t vp_file_descriptor(const vp_file *file);
 
 // Waits until the data is on the disk, and gives the file its name, once. It replaces an earlier
-// file in one step and takes its permissions. Later writes change it in place. [one-at-a-time]
+// file in one step and takes its permissions. Later writes change a regular file in place.
+// [one-at-a-time]
 VP_EXPORT vp_status vp_file_commit(vp_file *file, vp_error *err);
 
 // Discards the file, unless it was committed. Accepts NULL. [one-at-a-time]

@@ -287,7 +287,9 @@ void vp_file_close(vp_file *file) {
 }
 
 void file_close_all(claimant *owner) {
-    while (owner->claims)
-        vp_file_close((vp_file *)owner->claims);
+    for (file_claim *each = owner->claims, *next; each; each = next) {
+        next = each->next;
+        vp_file_close((vp_file *)each);
+    }
     claimant_leave(owner);
 }
