@@ -72,7 +72,7 @@ typedef struct cli_syntax {
     const char *about;
     const char *examples; // lines, each indented by two spaces and ended by \n
     const cli_option *options;
-    bool chain; // the words are for vp_graph_parse: keep `--`, and unknown words with dashes
+    bool chain; // the words are for vp_graph_parse: keep `--`, and unknown words with one dash
 } cli_syntax;
 
 // Takes the options from anywhere before a `--`, moves the other words to argv[0], argv[1]... and

@@ -84,7 +84,7 @@ int cli_parse(const cli_syntax *syntax, int argc, char **argv) {
                 value = argv[++i];
             if (set_option(option, value) != CLI_OK)
                 exit(CLI_USAGE);
-        } else if (in_chain) {
+        } else if (in_chain && word[1] != '-') { // such as a negative number
             argv[count++] = word;
         } else {
             exit(cli_fail(CLI_USAGE, "unknown option '%s'; see vp %s --help", word, command));

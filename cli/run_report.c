@@ -31,6 +31,8 @@ void report_summary(vp_pipeline *pipeline) {
     char done[96];
     int length =
         snprintf(done, sizeof done, "%" PRId64 " item%s", stats.rows, stats.rows == 1 ? "" : "s");
+    if (!vp_pipeline_output_name(pipeline, 0)) // nothing was pulled, and so nothing counted
+        length = snprintf(done, sizeof done, "done");
     if (stats.failures)
         snprintf(done + length, sizeof done - length, ", %" PRId64 " skipped,", stats.failures);
     cli_summary(pipeline, done);

@@ -68,6 +68,7 @@ def run(cli, line, **options):
         ("--device gpu video.read a.y4m", 2, ["gpu", "cuda"]),
         ("--device cuda video.read a.y4m", 1, []),
         ("--thread 2 video.read a.y4m", 2, ["--thread"]),
+        ("video.read a.y4m ! io.write_raw --quite", 2, ["unknown option '--quite'"]),
         ("video.read a.y4m ! io.write_raw none/x", 1, ["none/x", "folder"]),
         ("video.read a.y4m ! io.write_raw .", 1, ["directory"]),
         ("video.read a.y4m ! io.write_raw /dev/full", 1, ["/dev/full", "No space left"]),
@@ -240,6 +241,14 @@ def test_a_saved_pipeline_gives_the_same_result(cli):
         Path("job.json").write_text(saved, encoding=encoding, newline="\r\n")
         run(cli, "job.json")
         assert Path("out.npy").read_bytes() == expected
+
+
+def test_a_pipeline_without_outputs_does_not_claim_to_have_no_items(cli):
+    run(cli, f"--dry-run --save job.json {JOB}")
+    saved = json.loads(Path("job.json").read_text())
+    Path("job.json").write_text(json.dumps({**saved, "outputs": []}))
+    assert run(cli, "job.json").stderr.startswith("vp: done in ")
+    assert len(np.load("out.npy")) == 10
 
 
 def test_a_saved_pipeline_never_replaces_its_input(cli):
