@@ -125,6 +125,14 @@ TEST_F(Guards, AnExtensionChecksItsCallToo) {
     };
     EXPECT_EQ(call(), VP_ERR_PLUGIN);
     EXPECT_PRED_FORMAT2(IsSubstring, "reads on a thread that is not in the call", err.message);
+
+    script = [](vpp::Call &call) {
+        const auto *cuda = static_cast<const vp_ext_cuda *>(vp->extension(VP_EXT_CUDA));
+        std::thread([&] { cuda->side_create(call.handle()); }).join();
+        return pass_on(call);
+    };
+    EXPECT_EQ(call(), VP_ERR_PLUGIN);
+    EXPECT_PRED_FORMAT2(IsSubstring, "side_create on a thread that is not in", err.message);
 }
 
 TEST_F(Guards, AnUnknownFlagIsRefusedAsItIsWithoutThem) {

@@ -8,6 +8,7 @@
 #include <vp_abi/file.h>
 
 static const vp_api *real;
+static const vp_ext_cuda *real_cuda;
 static const vp_ext_files *real_files;
 static const vp_ext_resume *real_resume;
 
@@ -230,17 +231,29 @@ static vp_status checked_save(vp_call *call, int64_t segment, const char *note) 
     return real_resume->save(call, segment, note);
 }
 
+static vp_side_context *checked_side_create(vp_call *call) {
+    const bool is_in_call = handles_check_in_call(call, "extension's side_create");
+    return is_in_call ? real_cuda->side_create(call) : NULL;
+}
+
+static vp_ext_cuda checked_cuda;
 static vp_ext_files checked_files;
 static vp_ext_resume checked_resume;
 
 static const void *checked_extension(const char *name) {
     const void *table = real->extension(name);
+    if (table == real_cuda)
+        return &checked_cuda;
     if (table == real_files)
         return &checked_files;
     return table == real_resume ? &checked_resume : table;
 }
 
 static void set_up_extensions(void) {
+    real_cuda = real->extension(VP_EXT_CUDA);
+    checked_cuda = *real_cuda;
+    checked_cuda.side_create = checked_side_create;
+
     real_files = real->extension(VP_EXT_FILES);
     checked_files = *real_files;
     checked_files.reads = checked_reads;

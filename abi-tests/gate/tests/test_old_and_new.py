@@ -16,7 +16,7 @@ RIGHT = f"11 12 seen=1 rows=1 cap={1 << 24}\n"
 
 @pytest.fixture(scope="module")
 def later(tmp_path_factory):
-    """Today's headers as a later minor version might have them: each struct that may be is longer."""
+    """Today's headers as a later minor version might have them: with longer structs."""
     include = shutil.copytree(TODAY, tmp_path_factory.mktemp("later") / "include")
     for path in include.glob("vp_abi/*.h"):
         text = re.sub(
