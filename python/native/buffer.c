@@ -54,10 +54,17 @@ static uint32_t dtype_of(const Py_buffer *buffer) {
 // Points `view` at the buffer, unless its elements are misaligned, as a record's fields can be.
 static bool lay_over(vp_view *view, const Py_buffer *buffer) {
     uintptr_t offsets = (uintptr_t)buffer->buf;
-    for (int i = 0; buffer->strides && i < buffer->ndim; i++) {
-        offsets |= (uintptr_t)buffer->strides[i];
-        view->strides[i] = buffer->strides[i] >> __builtin_ctzl((size_t)buffer->itemsize);
-        view->flags |= buffer->shape[i] > 1 && !buffer->strides[i] ? VP_VIEW_READ_ONLY : 0;
+    Py_ssize_t dense_stride = buffer->itemsize;
+    view->ndim = buffer->ndim;
+    memset(view->shape, 0, sizeof view->shape);
+    memset(view->strides, 0, sizeof view->strides);
+    for (int i = buffer->ndim - 1; i >= 0; i--) {
+        Py_ssize_t stride = buffer->strides ? buffer->strides[i] : dense_stride;
+        dense_stride *= buffer->shape[i];
+        offsets |= (uintptr_t)stride;
+        view->shape[i] = buffer->shape[i];
+        view->strides[i] = stride >> __builtin_ctzl((size_t)buffer->itemsize);
+        view->flags |= buffer->shape[i] > 1 && !stride ? VP_VIEW_READ_ONLY : 0;
     }
     view->data = buffer->buf;
     view->flags |= buffer->readonly ? VP_VIEW_READ_ONLY : 0;
@@ -112,7 +119,9 @@ vp_item *import_buffer(PyObject *object, uint32_t kind, uint32_t flags) {
     vp_item *item = NULL;
     uint32_t dtype = check_buffer(&held->buffer);
     if (dtype) {
-        vp_view view = vp_tensor_view(dtype, held->buffer.ndim, held->buffer.shape);
+        // Clearing a view takes a tenth of a small call. The interpreter lock guards this one.
+        static vp_view view = {.size = sizeof view};
+        view.dtype = dtype;
         view.kind = kind;
         view.flags = flags;
         if (lay_over(&view, &held->buffer)) {
