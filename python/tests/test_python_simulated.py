@@ -1,6 +1,6 @@
 """Streams, against the simulated driver, which reports every access that nothing orders.
 
-A small framework stands in for CuPy. Its work runs late, so a missing wait shows on any machine.
+Small frameworks stand in for CuPy and PyTorch. Work runs late, so a missing wait shows on any machine.
 """
 
 import pytest
@@ -88,6 +88,15 @@ FRAMEWORK = """
         __module__ = "cupy"
         stream = side
 
+    class Tensor(Unknown):
+        __module__ = "torch"
+        requires_grad = False
+        is_neg = staticmethod(bool)
+
+    torch_stream = types.SimpleNamespace(cuda_stream=Tensor.stream.value)
+    torch_cuda = types.SimpleNamespace(current_stream=lambda device: torch_stream)
+    sys.modules["torch"] = types.SimpleNamespace(cuda=torch_cuda)
+
     def read(data, stream):
         floats = pinned(-1)
         copy(floats, data, stream)
@@ -126,7 +135,7 @@ def test_a_consumer_reads_on_its_stream_and_releases_at_once(stream):
     simulate(code, stream)
 
 
-@pytest.mark.parametrize("kind", ["Array", "Unknown"])
+@pytest.mark.parametrize("kind", ["Array", "Tensor", "Unknown"])
 def test_a_producer_may_overwrite_its_array_after_a_call_or_a_feed(kind):
     code = """
     array = eval(sys.argv[1])(0)
@@ -142,9 +151,10 @@ def test_a_producer_may_overwrite_its_array_after_a_call_or_a_feed(kind):
     simulate(code, kind)
 
 
-def test_frameworks_on_different_streams_meet_in_one_call():
+@pytest.mark.parametrize("kind", ["Tensor", "Unknown"])
+def test_frameworks_on_different_streams_meet_in_one_call(kind):
     code = """
-    a, b = Array(0), Unknown(0)
+    a, b = Array(0), eval(sys.argv[1])(0)
     kept = vp.from_dlpack(a)
     pipe = vp.Pipeline(probe.scale(vp.input("x")), device="cuda")
     for i in range(20):
@@ -160,7 +170,7 @@ def test_frameworks_on_different_streams_meet_in_one_call():
         a.fill(-1), b.fill(-1)
         assert [first(each) for each in (total, *next(pipe))] == [i + 1, 1, i]
     """
-    simulate(code)
+    simulate(code, kind)
 
 
 # Each gives the first number of `kept`.
@@ -217,7 +227,7 @@ def test_a_function_may_change_its_input_through_a_framework():
     @vp.operator(cuda=True)
     def seven(x):
         cu("CtxPushCurrent", 4000, context)
-        copy(exported(x, side), pinned(7), side)
+        copy(exported(x.with_props({}), side), pinned(7), side)
         cu("CtxPopCurrent", 4000, byref(c_void_p()))
         return x
     pipe = vp.Pipeline(probe.scale(seven(probe.count(20))), device="cuda")

@@ -3,6 +3,7 @@
 Each tensor is filled with its number, so a stale or overwritten one shows in its sum.
 """
 
+import contextlib
 import os
 import threading
 
@@ -264,6 +265,31 @@ def test_pulling_does_not_break_a_capture():
                 probe.scale(x)
     graph.replay()
     assert x.tolist() == [100] * 4
+
+
+def test_torch_compile_captures_while_another_thread_pulls():
+    torch = pytest.importorskip("torch")
+    pipe = vp.Pipeline(probe.count(10**12, length=1 << 16), batch_size=2, device="cuda")
+
+    def pull():
+        with contextlib.suppress(vp.CancelledError):
+            for batch in pipe:
+                torch.from_dlpack(batch)
+
+    def add_often(x):
+        for _ in range(100):
+            x = x + 1
+        return x
+
+    thread = threading.Thread(target=pull)
+    thread.start()
+    try:
+        compiled = torch.compile(add_often, backend="cudagraphs")
+        sums = [compiled(torch.zeros(4, device="cuda")).tolist() for _ in range(5)]
+    finally:
+        pipe.close()
+        thread.join()
+    assert sums == [[100] * 4] * 5
 
 
 def test_moving_between_host_and_device():
