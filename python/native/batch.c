@@ -21,11 +21,15 @@ static batch *allocate(vp_item *const *items, int32_t count) {
 }
 
 PyObject *batch_new(Py_ssize_t count, vp_item ***items) {
-    if (count < 1 || count > INT32_MAX)
-        return raise_as(VP_ERR_USAGE, "expected at least one item, not a list of %zd", count);
+    if (count < 1 || count > INT32_MAX) {
+        raise_as(VP_ERR_USAGE, "expected at least one item, not a list of %zd", count);
+        return NULL;
+    }
     *items = (vp_item **)PyMem_Calloc((size_t)count, sizeof(vp_item *));
-    if (!*items)
-        return PyErr_NoMemory();
+    if (!*items) {
+        PyErr_NoMemory();
+        return NULL;
+    }
     batch *self = allocate(*items, (int32_t)count);
     if (!self)
         PyMem_Free((void *)*items);

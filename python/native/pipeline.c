@@ -12,6 +12,7 @@ typedef struct pipeline {
     int32_t device;
     int32_t outputs;
     bool closing;
+    atomic_bool has_failed; // and the user has been told
     // Threads inside the runtime. Each counts itself out before it asks for the interpreter lock,
     // which a daemon thread may never get.
     atomic_int users;
@@ -67,17 +68,31 @@ static int persist(pipeline *self, attempt_fn *attempt, void *job, int64_t timeo
 
 // ---- Pull, feed and end
 
-static vp_status attempt_pull(vp_pipeline *handle, void *batch, int64_t timeout_ms, vp_error *err) {
-    return vp_pipeline_pull(handle, timeout_ms, VP_NO_STREAM, batch, err);
+typedef struct pull_job {
+    pipeline *self;
+    vp_batch *batch;
+} pull_job;
+
+static vp_status noting_failure(pipeline *self, vp_status status) {
+    bool is_wait = status == VP_ERR_TIMEOUT || status == VP_ERR_STALLED || was_interrupted;
+    if (status < VP_OK && !is_wait)
+        self->has_failed = true;
+    return status;
+}
+
+static vp_status attempt_pull(vp_pipeline *handle, void *job, int64_t timeout_ms, vp_error *err) {
+    pull_job *pull = job;
+    return noting_failure(pull->self,
+                          vp_pipeline_pull(handle, timeout_ms, VP_NO_STREAM, &pull->batch, err));
 }
 
 static PyObject *pipeline_pull(pipeline *self, PyObject *timeout) {
     long long timeout_ms = PyLong_AsLongLong(timeout);
-    vp_batch *batch = NULL;
+    pull_job job = {self};
     if (PyErr_Occurred() || (self->device != VP_CPU && guard_captures() < 0) ||
-        persist(self, attempt_pull, (void *)&batch, timeout_ms) < 0)
+        persist(self, attempt_pull, &job, timeout_ms) < 0)
         return NULL;
-    return batch ? batches_of(batch, self->outputs) : Py_NewRef(Py_None);
+    return job.batch ? batches_of(job.batch, self->outputs) : Py_NewRef(Py_None);
 }
 
 typedef struct feed_job {
@@ -145,14 +160,14 @@ static PyObject *pipeline_end(pipeline *self, PyObject *name) {
     Py_RETURN_NONE;
 }
 
-static vp_status attempt_finish(vp_pipeline *handle, void *Py_UNUSED(job), int64_t timeout_ms,
+static vp_status attempt_finish(vp_pipeline *handle, void *self, int64_t timeout_ms,
                                 vp_error *err) {
-    return vp_pipeline_finish(handle, timeout_ms, VP_NO_STREAM, err);
+    return noting_failure(self, vp_pipeline_finish(handle, timeout_ms, VP_NO_STREAM, err));
 }
 
 static PyObject *pipeline_finish(pipeline *self, PyObject *timeout) {
     long long timeout_ms = PyLong_AsLongLong(timeout);
-    if (PyErr_Occurred() || persist(self, attempt_finish, NULL, timeout_ms) < 0)
+    if (PyErr_Occurred() || persist(self, attempt_finish, self, timeout_ms) < 0)
         return NULL;
     Py_RETURN_NONE;
 }
@@ -182,8 +197,8 @@ static PyObject *pipeline_stats(pipeline *self, PyObject *Py_UNUSED(unused)) {
 
 static bool is_uncommitted(pipeline *self) {
     vp_pipeline_stats stats = {.size = sizeof stats};
-    return is_live(self) && vp_pipeline_get_stats(self->handle, &stats, NULL) == VP_OK &&
-           stats.is_uncommitted;
+    return is_live(self) && !self->has_failed &&
+           vp_pipeline_get_stats(self->handle, &stats, NULL) == VP_OK && stats.is_uncommitted;
 }
 
 static PyObject *pipeline_is_uncommitted(pipeline *self, PyObject *Py_UNUSED(unused)) {

@@ -33,7 +33,7 @@ static vp_status create(vp_call *call, const vp_args *args, void **made) {
     static const sim_image simulated = {SIM_IMAGE_MAGIC, kernels};
     state *self = *made = calloc(1, sizeof *self);
     if (!self)
-        return vp->fail(call, VP_ERR_MEMORY, "out of memory");
+        return vp_no_memory(call);
 #ifdef VP_HAVE_CUDA
     extern const unsigned char probe_fatbin[];
     self->image = probe_fatbin;
@@ -140,8 +140,10 @@ static vp_status read_factor(vp_call *call, const vp_args *args, void **made) {
     struct stat file;
     if (stat(args->attrs[0]->s, &file) != 0)
         return vp->fail(call, VP_ERR_IO, "there is no such file");
-    VP_TRY(create(call, args, made));
-    ((state *)*made)->factor = (float)file.st_size;
+    state *self = *made = calloc(1, sizeof *self);
+    if (!self)
+        return vp_no_memory(call);
+    self->factor = (float)file.st_size;
     return VP_OK;
 }
 

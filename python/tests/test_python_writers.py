@@ -98,6 +98,14 @@ def test_a_failure_is_raised_once_even_if_nothing_is_pulled(path):
     assert written(path) == EARLIER
 
 
+def test_a_timeout_is_no_failure(path):
+    with writer(vp.input("x"), path) as pipe:
+        with pytest.raises(vp.TimedOutError):
+            pipe.pull(timeout=0.06)
+        feed(pipe, 1)
+    assert written(path) == [1]
+
+
 def test_dropping_an_open_pipeline_is_not_silent(path):
     pipe = writer(vp.input("x"), path)
     feed(pipe, 1)

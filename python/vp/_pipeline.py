@@ -128,7 +128,6 @@ class Pipeline:
         self._label = graph._label
         self._is_fed = False
         self._ended_for: int | None = None  # the latest thread to have pulled an epoch's end
-        self._reported = ""  # the latest error that the user has been given
         self._failures: list[dict[str, Any]] = []
         self._last_stats: dict[str, Any] = self._run.stats() or {}
 
@@ -207,7 +206,6 @@ class Pipeline:
                 return _outlast_stall(attempt, error)
             raise error
         except Error as final:
-            self._reported = str(final)
             for function in self._functions:
                 for message, cause in list((function.raised or {}).items()):
                     if message in str(final):
@@ -262,18 +260,11 @@ class Pipeline:
             self._stop()
 
     def _keep_files(self) -> None:
-        reported = self._reported
-        try:
-            if self._is_fed or not (self._run.stats() or {}).get("rows"):
-                self.finish()
-                return
-            is_over = self.pull() is None
-        except Error as error:
-            if str(error) == reported:
-                return
-            raise
-        # The rest may be endless, and the writers are some way ahead of the last batch pulled.
-        if not is_over:
+        stats = self._run.stats() or {}
+        if self._is_fed or not stats.get("rows"):
+            self.finish()
+        elif self.pull() is not None:
+            # The rest may be endless, and the writers are some way past the last batch pulled.
             raise UsageError(
                 "the pipeline was left before its sources ended, so its unfinished files are "
                 "discarded; first call finish() to write the rest, or cancel() to do without them"
