@@ -1,6 +1,6 @@
 """Streams, against the simulated driver, which reports every access that nothing orders.
 
-Small frameworks stand in for CuPy and PyTorch. Work runs late, so a missing wait shows on any machine.
+Small frameworks stand in for CuPy and PyTorch. Work runs late, so a missing wait always shows.
 """
 
 import pytest
