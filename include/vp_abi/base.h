@@ -23,8 +23,8 @@
 #define VP_ABI_MAJOR 1
 #define VP_ABI_MINOR 0
 
-// The minor version that a plugin needs. Names added in a later one do not compile until this is
-// raised, so by default a plugin runs on every runtime of the major version.
+// The minor version that a plugin or a host needs. Names added in a later one do not compile until
+// this is raised, so by default it runs on every runtime of the major version.
 #ifndef VP_ABI_TARGET
 #define VP_ABI_TARGET 0
 #endif

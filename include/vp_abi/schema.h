@@ -10,7 +10,7 @@
 #define VP_MAX_ATTRS 64
 #define VP_MAX_WINDOW 1024
 
-#define VP_PORT_STRIDED 1U // accepts any strides; otherwise the runtime makes tensors dense
+#define VP_PORT_STRIDED 1U // accepts any strides; otherwise tensors, but not pictures, are dense
 #define VP_PORT_HOST 2U    // this port's data lies on the host even when the operator runs on CUDA
 #define VP_PORT_NO_DATA 4U // only shape and properties are read: nothing is moved or waited for
 
@@ -89,7 +89,7 @@ typedef struct vp_operator {
     const vp_port *const *outputs;
     const vp_attr *const *attrs;
     uint32_t devices;     // VP_ON_*, or-ed; 0: VP_ON_CPU
-    uint32_t max_pending; // how many calls may be VP_PENDING at once; 0: 8
+    uint32_t max_pending; // a pipeline takes no more rows while so many calls are pending; 0: 8
     // Neighbours that `run` can see on either side of each row, within the row's segment.
     uint32_t window_before;
     uint32_t window_after;
@@ -102,8 +102,7 @@ typedef struct vp_operator {
     // VP_MORE sends on what was emitted so far; once there is room, `run` gets the same call again,
     //   before any later rows. Needs VP_OP_EMITS_ANY.
     // VP_PENDING keeps the call, its args and its inputs until vp->resume_call and vp->finish.
-    // Later
-    //   rows may arrive meanwhile; the runtime restores the order.
+    //   Later rows may arrive meanwhile; the runtime restores the order.
     vp_status (*run)(vp_call *call, const vp_args *args);
 
     // Optional. Called alone, once after each segment, such as a file, so that temporal state stops

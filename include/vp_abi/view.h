@@ -33,6 +33,9 @@
 
 // An item's view never changes, and lives as long as the item.
 //
+// An item is dense if it has no gaps: a tensor in row-major order, or a picture whose pitches are
+// its rows' lengths and whose planes lie back to back.
+//
 // A view also describes an item to be made. An allocation reads the kind, VP_VIEW_TEXT and either
 // dtype, ndim and shape, or the picture's format, size and tags. Wrapping reads the rest as well.
 typedef struct vp_view {

@@ -243,7 +243,8 @@ TEST_F(Pipeline, CallsThatFinishLaterAndOutOfOrderComeOutInOrder) {
     std::atomic<int> pending{0};
     std::atomic<int> most{0};
     define_counter("count", {40});
-    define("later", 1, 1, 0, [&](vp_call *call, const vp_args *args) {
+    define("same", 1, 1, VP_OP_CONCURRENT, pass_on);
+    auto later = [&](vp_call *call, const vp_args *args) {
         most = std::max<int>(most, ++pending);
         std::lock_guard<std::mutex> guard(lock);
         threads.emplace_back([&, call, args] {
@@ -253,11 +254,16 @@ TEST_F(Pipeline, CallsThatFinishLaterAndOutOfOrderComeOutInOrder) {
             vp->finish(call, status == VP_OK ? pass_on(call, args) : status, nullptr);
         });
         return VP_PENDING;
-    }).schema.max_pending = 3;
+    };
+    define("later", 1, 1, 0, later).schema.max_pending = 3;
+    define("whenever", 1, 1, VP_OP_CONCURRENT, later).schema.max_pending = 1;
     config.batch_size = config.threads = 1;
-    start({add("t.later", {add("t.count")})});
-    EXPECT_EQ(drain(), count_to(40));
-    EXPECT_EQ(most, 3);
+    for (auto [name, limit] : {std::pair{"t.later", 3}, {"t.whenever", 1}}) {
+        start({add(name, {add("t.same", {add("t.count")})})});
+        EXPECT_EQ(drain(), count_to(40));
+        EXPECT_EQ(most.exchange(0), limit) << name;
+        stop();
+    }
     for (std::thread &thread : threads)
         thread.join();
 }

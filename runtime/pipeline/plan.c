@@ -133,6 +133,7 @@ static bool can_join(const vp_graph *graph, const vertex *v, const node *n) {
            maps_rows_freely(schema) && !schema->window_before && !schema->window_after &&
            n->ops.count > 0 && node_last_op(n)->type->outputs == 1 &&
            maps_rows_freely(&node_last_op(n)->type->schema) &&
+           node_last_op(n)->type->schema.max_pending == schema->max_pending &&
            node_is_on_gpu(n) == runs_on_gpu(n->pipeline, v->type) &&
            !(n->pipeline->config.flags & VP_PIPELINE_SKIP_FAILED);
 }
