@@ -2,7 +2,7 @@ if(NOT VP_TESTS)
     return()
 endif()
 
-foreach(part sim rig ordering fuzz gate faulty)
+foreach(part sim rig ordering fuzz gate faulty stored)
     if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
         add_subdirectory(${part})
     endif()
