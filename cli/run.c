@@ -48,7 +48,7 @@ static vp_status drain(running *run, vp_error *err) {
 
 static vp_pipeline_config config_of(const run_options *options) {
     vp_pipeline_config config = cli_pipeline_config(&options->settings);
-    config.flags = (options->skip_failed ? VP_PIPELINE_SKIP_FAILED : 0) |
+    config.flags = VP_PIPELINE_ONLY_WRITES | (options->skip_failed ? VP_PIPELINE_SKIP_FAILED : 0) |
                    (options->stats ? VP_PIPELINE_STATS : 0);
     return config;
 }

@@ -137,7 +137,7 @@ def test_it_refuses_to_resume_something_else(cli, change, words):
     cli(*job())
     command = change() or job()
     before = results(), Path("progress").read_bytes()
-    (message,) = cli(*command, status=2).stderr.splitlines()
+    message = cli(*command, status=2).stderr.splitlines()[-1]
     assert words in message
     assert (results(), Path("progress").read_bytes()) == before
 
@@ -166,3 +166,13 @@ def test_a_progress_file_saved_by_a_windows_editor(cli):
     Path("progress").write_text(edited, encoding="utf-8-sig", newline="\r\n")
     cli(*job())
     assert {path: path.stat().st_ino for path in results()} == before
+
+
+def test_a_skipped_input_is_named_again_and_may_be_repaired(cli, y4m):
+    cli(*job("inputs"))
+    expected = results()
+    y4m(Path("in/02 %41.y4m"), [1])
+    said = cli(*job("inputs")).stderr
+    assert "an earlier run skipped 'in/02 %41.y4m'" in said
+    assert said.count("skipped") == LENGTHS.count(None)
+    assert results() == expected

@@ -38,7 +38,7 @@ typedef struct vp_ext_resume {
     // Whether the operator's pipeline has a progress file. [any-thread]
     int32_t (*active)(const vp_op *op);
     // How many segments the sources leave out, which may be more than they have: the least that
-    // any operator with a `commit` has saved. [any-thread]
+    // the host, or any operator with a `commit`, has saved. [any-thread]
     int64_t (*first_segment)(const vp_op *op);
     // A note that this operator saved in an earlier run, oldest first, with its segment; NULL past
     // the last. Valid until `destroy` returns. [any-thread]

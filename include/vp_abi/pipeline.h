@@ -47,6 +47,8 @@ VP_EXPORT vp_status vp_graph_output(vp_graph *graph, const char *name, vp_link l
 #define VP_PIPELINE_SKIP_FAILED 1U
 // Operators are timed, for vp_pipeline_get_operator_stats.
 #define VP_PIPELINE_STATS 2U
+// The host keeps nothing of the rows that it pulls, so a progress file counts only the writers.
+#define VP_PIPELINE_ONLY_WRITES 4U
 
 typedef struct vp_pipeline_config {
     uint32_t size;
@@ -60,8 +62,9 @@ typedef struct vp_pipeline_config {
     // Nonzero ends that wait with VP_ERR_CANCELLED, and leaves the pipeline running.
     int32_t (*interrupted)(void *user);
     void *user;
-    // A file, created if need be, in which operators record finished work, so that a later pipeline
-    // of the same graph leaves it out; another graph is refused. Sources need VP_OP_RESUMES.
+    // A file, created if need be, that records finished segments, so that a later pipeline of the
+    // same graph leaves them out; another graph is refused. A segment is finished once the writers
+    // have saved it and the host has pulled again after its last row. Sources need VP_OP_RESUMES.
     const char *progress_file;
 } vp_pipeline_config;
 

@@ -2,6 +2,7 @@
 #include "crew.h"
 #include "operators.h"
 #include "options.h"
+#include "resume.h"
 
 // How many files video.read keeps queued, so that short ones are decoded side by side.
 enum { FILES_AHEAD = 256 };
@@ -139,6 +140,8 @@ static vp_status end_job(vp_call *call, const vp_args *args, const job *j) {
         drop_held(r);
         queue_abandon(r->queue, j->file);
         VP_TRY(options_blame(call, &r->options, j->file, &j->error));
+        if (j->file->row == VP_NO_ROW)
+            VP_TRY(resume_note_skipped(call, j->file->serial));
     }
     if (j->file->row == VP_NO_ROW)
         vp->progress(args->op, ((double)r->ended + j->progress) / r->options.paths.count);

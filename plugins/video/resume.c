@@ -1,11 +1,11 @@
 // The notes, which are part of the progress file's format: first a hash of all the files' names,
-// and then "SIZE" at a file's place, whenever a run finds that file with a new size.
+// and then "SIZE" at a file's place, whenever a run finds that file with a new size, or "skipped".
 #include "resume.h"
 
 #include <libavutil/hash.h>
 #include <sys/stat.h>
 
-enum { NO_SIZE = -1 };
+enum { NO_SIZE = -1, SKIPPED = -2 };
 
 // A folder or a list may have changed, and then a count of finished files means nothing.
 static vp_status check_same_files(vp_call *call, vp_op *op, const vp_ext_resume *resume,
@@ -33,8 +33,15 @@ static vp_status check_same_files(vp_call *call, vp_op *op, const vp_ext_resume 
 
 // What was made of a finished file must still stand for it. Times would tell more, but they also
 // change when a job moves to another machine.
-static vp_status check_size(vp_call *call, const vp_ext_resume *resume, const char *name,
+static vp_status check_size(vp_call *call, vp_op *op, const vp_ext_resume *resume, const char *name,
                             int64_t place, int64_t recorded, bool is_finished) {
+    if (is_finished && recorded == SKIPPED) {
+        vp->log(op, VP_LOG_WARNING,
+                "an earlier run skipped '%s', or its end; once it is repaired, read it in a job of "
+                "its own",
+                name);
+        return VP_OK;
+    }
     struct stat about;
     if (stat(name, &about) != 0 || !S_ISREG(about.st_mode) || about.st_size == recorded)
         return VP_OK;
@@ -59,10 +66,10 @@ static vp_status check_sizes(vp_call *call, vp_op *op, const vp_ext_resume *resu
     int64_t place;
     for (int64_t i = 1; (note = resume->saved(op, i, &place)); i++)
         if (place < files->count)
-            sizes[place] = strtoll(note, NULL, 10);
+            sizes[place] = strcmp(note, "skipped") == 0 ? SKIPPED : strtoll(note, NULL, 10);
     vp_status status = VP_OK;
     for (int64_t i = 0; i < files->count && status == VP_OK; i++)
-        status = check_size(call, resume, files->names[i], i, sizes[i], i < finished);
+        status = check_size(call, op, resume, files->names[i], i, sizes[i], i < finished);
     av_free(sizes);
     return status;
 }
@@ -80,4 +87,9 @@ vp_status resume_files(vp_call *call, vp_op *op, const paths *files, int64_t *fi
     int64_t first = resume->first_segment(op);
     *finished = FFMIN(first, files->count);
     return check_sizes(call, op, resume, files, *finished);
+}
+
+vp_status resume_note_skipped(vp_call *call, int64_t place) {
+    const vp_ext_resume *resume = vp->extension(VP_EXT_RESUME);
+    return resume ? resume->save(call, place, "skipped") : VP_OK;
 }

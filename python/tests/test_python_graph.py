@@ -1,6 +1,9 @@
 """Saved graphs, plans, figures, traces and resuming."""
 
+import itertools
 import json
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -119,3 +122,30 @@ def test_resuming_leaves_out_finished_files(short_video, tmp_path):
     run_child(code, tmp_path, "c.mp4")
     assert "a.mp4" not in run_child(code, tmp_path, "never").stdout
     assert [len(np.load(tmp_path / f"{name}.npy")) for name in "abcdef"] == [20] * 6
+
+
+@pytest.mark.parametrize("writes", [True, False])
+def test_resuming_withholds_nothing_from_the_loop(tmp_path, y4m, writes):
+    paths = [str(tmp_path / f"{number:02}.y4m") for number in range(20)]
+    for path in paths:
+        y4m(Path(path), [1, 2, 3])
+    frames = vp.ops.video.read(paths)
+    if writes:
+        frames = vp.ops.io.write_table(frames, tmp_path / "{name}.csv")
+
+    def rows_until(batches):
+        rows = []
+        pipe = vp.Pipeline(frames, batch_size=8, device="cpu", resume=tmp_path / "progress")
+        for batch in itertools.islice(pipe, batches):
+            rows += batch.props["path"]
+        while writes and not (tmp_path / "06.csv").exists():  # the writer gets ahead of the loop
+            time.sleep(0.01)
+        pipe.cancel()
+        pipe.close()
+        return rows
+
+    every = [path for path in paths for _ in range(3)]
+    assert rows_until(2) == every[:16]
+    # The loop may not have finished its second batch, and the first ends inside the third file.
+    assert rows_until(None) == every[6:]
+    assert rows_until(None) == []

@@ -96,7 +96,7 @@ class Pipeline:
     prefetch: how many batches are made ahead.
     skip_failed: drop a row that an operator rejects, and list it in `failures()`.
     stats: time each operator, for `stats()`.
-    resume: a file in which writers record finished work, so that a later run leaves it out.
+    resume: a file that records the inputs that are finished, so that a later run leaves them out.
     """
 
     __module__ = "vp"

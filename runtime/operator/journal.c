@@ -1,7 +1,8 @@
 // Format 1, which every later release must read; abi-tests/stored has a sample.
 // The file is text that only grows: "vp progress 1 FINGERPRINT", and then "OPERATOR SEGMENT NOTE"
-// for each save, with % and control characters in a note as %XX. It is never synced: a line is
-// written only once its work is on the disk, so a lost or torn one just has that work done again.
+// for each save, with % and control characters in a note as %XX. The host has the number after the
+// last operator's. The file is never synced: a line is written only once its work is on the disk,
+// so a lost or torn one just has that work done again.
 #include "journal.h"
 
 #include "call.h"
@@ -36,8 +37,9 @@ struct journal {
     char *path;
     FILE *file;
     claimant claimant;    // keeps writers from replacing the file
-    atomic_bool is_blank; // this run began the file, and no writer has saved to it
+    atomic_bool is_blank; // this run began the file, and nothing has been finished
     int64_t first_segment;
+    int64_t host_segment; // the host's latest in earlier runs; -1 if none counted it
     int32_t count, handed_out;
     journal_page pages[];
 };
@@ -72,9 +74,13 @@ static vp_status read_note(journal *j, char *line, int64_t number, vp_error *err
     char *end;
     long page = strtol(line, &middle, 10);
     int64_t segment = strtoll(middle, &end, 10);
-    if (end == middle || *end != ' ' || page < 0 || page >= j->count || segment < 0)
+    if (end == middle || *end != ' ' || page < 0 || page > j->count || segment < 0)
         return fail(err, VP_ERR_INPUT, "line %" PRId64 " of '%s' is damaged; " START_AGAIN, number,
                     j->path);
+    if (page == j->count) {
+        j->host_segment = segment;
+        return VP_OK;
+    }
     unescape(end + 1);
     note entry = {segment, strdup(end + 1)};
     if (entry.text && vec_push(&j->pages[page].notes, entry))
@@ -134,18 +140,26 @@ static vp_status lock_file(journal *j, vp_error *err) {
     return status;
 }
 
-static int64_t least_saved(const journal *j) {
-    int64_t least = INT64_MAX;
+static int64_t least_saved(const journal *j, bool counts_host) {
+    int64_t least = counts_host && j->host_segment >= 0 ? j->host_segment : INT64_MAX;
     for (const journal_page *page = j->pages; page < j->pages + j->count; page++) {
         int32_t notes = page->notes.count;
         if (page->schema->commit)
             least = MIN(least, notes > 0 ? page->notes.at[notes - 1].segment : 0);
     }
-    return least;
+    return least == INT64_MAX ? 0 : least;
+}
+
+vp_status journal_save_host(journal *j, int64_t segments, vp_error *err) {
+    char line[48];
+    snprintf(line, sizeof line, "%d %" PRId64 " host\n", j->count, j->first_segment + segments);
+    if (segments > 0)
+        j->is_blank = false;
+    return append(j, line, err);
 }
 
 vp_status journal_open(const char *path, uint64_t fingerprint, const vp_operator *const *schemas,
-                       int32_t count, journal **out, vp_error *err) {
+                       int32_t count, bool counts_host, journal **out, vp_error *err) {
     journal *j = *out = calloc(1, sizeof *j + (size_t)count * sizeof *j->pages);
     if (!j || !(j->path = strdup(path)))
         return no_memory(err);
@@ -153,11 +167,12 @@ vp_status journal_open(const char *path, uint64_t fingerprint, const vp_operator
         j->pages[j->count] = (journal_page){.journal = j, .schema = schemas[j->count]};
         vec_init(&j->pages[j->count].notes);
     }
+    j->host_segment = -1;
     VP_TRY(lock_file(j, err));
     VP_TRY(claimant_reserve(&j->claimant, path, err));
     VP_TRY(read_file(j, fingerprint, err));
-    j->first_segment = least_saved(j);
-    return VP_OK;
+    j->first_segment = least_saved(j, counts_host);
+    return counts_host && j->host_segment < 0 ? journal_save_host(j, 0, err) : VP_OK;
 }
 
 journal_page *journal_next_page(journal *j, const vp_operator *schema) {

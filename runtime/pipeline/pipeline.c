@@ -16,7 +16,7 @@ static vp_status read_config(vp_pipeline_config *ours, const vp_pipeline_config 
                     ours->batch_size);
     if (ours->prefetch < 0)
         return fail(err, VP_ERR_USAGE, "prefetch must be at least 1, not %d", ours->prefetch);
-    if (ours->flags & ~(VP_PIPELINE_SKIP_FAILED | VP_PIPELINE_STATS))
+    if (ours->flags & ~(VP_PIPELINE_SKIP_FAILED | VP_PIPELINE_STATS | VP_PIPELINE_ONLY_WRITES))
         return fail(err, VP_ERR_USAGE, "the flags %#x are not known to this runtime", ours->flags);
     ours->threads = ours->threads ? ours->threads : MIN(usable_cores(), VP_MAX_THREADS);
     ours->batch_size = ours->batch_size ? ours->batch_size : 32;
@@ -39,6 +39,7 @@ vp_status pipeline_plan(const vp_graph *graph, const vp_pipeline_config *config,
     p->last_epoch = 1;
     vec_init(&p->output_names);
     vec_init(&p->workers);
+    vec_init(&p->segment_ends);
     pthread_mutex_init(&p->lock, NULL);
     pthread_cond_init(&p->for_workers, NULL);
     pthread_cond_init(&p->for_hosts, NULL);
@@ -125,6 +126,7 @@ void vp_pipeline_destroy(vp_pipeline *p) {
         free(p->output_names.at[i]);
     vec_free(&p->output_names);
     vec_free(&p->workers);
+    vec_free(&p->segment_ends);
     pthread_cond_destroy(&p->for_workers);
     pthread_cond_destroy(&p->for_hosts);
     pthread_mutex_destroy(&p->lock);

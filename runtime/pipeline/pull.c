@@ -91,6 +91,8 @@ enum { ASK_AGAIN = VP_MORE, WAIT = VP_PENDING };
 
 static vp_status try_pull(vp_pipeline *p, const host_wait *w, vp_batch **out, vp_error *err) {
     VP_TRY(pipeline_check_running(p, err));
+    if (p->counts_host)
+        resume_record_pulls(p);
     int32_t rows = rows_at_hand(p);
     if (rows == p->config.batch_size || (rows > 0 && p->sink_epochs > 0))
         return take_batch(p, rows, out, err);

@@ -1,4 +1,4 @@
-// Whether a graph can be resumed, and what tells it from any other.
+// Whether a graph can be resumed, what tells it from any other, and how far its host has got.
 #include "fail.h"
 #include "running.h"
 
@@ -85,7 +85,8 @@ vp_status resume_open(vp_pipeline *p, const vp_graph *graph, vp_error *err) {
         VP_TRY(mix_vertex(&hash, graph, v, err));
         has_writer |= v->type->schema.commit != NULL;
     }
-    if (!has_writer)
+    p->counts_host = graph->outputs.count > 0 && !(p->config.flags & VP_PIPELINE_ONLY_WRITES);
+    if (!has_writer && !p->counts_host)
         return fail(err, VP_ERR_USAGE,
                     "nothing in this pipeline writes a file, so there is no progress to record");
 
@@ -94,7 +95,29 @@ vp_status resume_open(vp_pipeline *p, const vp_graph *graph, vp_error *err) {
         return no_memory(err);
     for (int32_t i = 0; i < count; i++)
         schemas[i] = &graph->vertices.at[i].type->schema;
-    vp_status status = journal_open(path, hash, schemas, count, &p->journal, err);
+    vp_status status = journal_open(path, hash, schemas, count, p->counts_host, &p->journal, err);
     free((void *)schemas);
     return status;
+}
+
+// ---- The host's share
+
+void resume_note_segment(vp_pipeline *p) {
+    segment_end end = {p->rows_pulled + node_rows(p->sink), ++p->sink_segments};
+    int32_t count = p->segment_ends.count;
+    if (count > 0 && p->segment_ends.at[count - 1].rows == end.rows)
+        p->segment_ends.count--;           // an empty segment
+    (void)vec_push(&p->segment_ends, end); // without memory, a later end stands for this one
+}
+
+void resume_record_pulls(vp_pipeline *p) {
+    segment_end *ends = p->segment_ends.at;
+    int32_t done = 0;
+    while (done < p->segment_ends.count && ends[done].rows <= p->rows_pulled)
+        done++;
+    vp_error why;
+    if (done > 0 && journal_save_host(p->journal, ends[done - 1].segments, &why) != VP_OK)
+        pipeline_fail(p, p->sink, &why);
+    p->segment_ends.count -= done;
+    memmove(ends, ends + done, (size_t)p->segment_ends.count * sizeof *ends);
 }

@@ -86,6 +86,11 @@ struct node {
     node_waiter in_worker, in_scope;
 };
 
+// So many segments end with the host's first `rows` rows.
+typedef struct segment_end {
+    int64_t rows, segments;
+} segment_end;
+
 struct vp_pipeline {
     vp_runtime *runtime;
     heap *heap;
@@ -96,7 +101,10 @@ struct vp_pipeline {
     node *nodes; // producers before their consumers, gates aside; the sink is last
     int32_t node_count;
     node *sink;
-    journal *journal; // NULL without a progress file
+    journal *journal;                 // NULL without a progress file
+    bool counts_host;                 // its pulls go into that file
+    VEC(segment_end, 1) segment_ends; // those that are not recorded there yet
+    int64_t sink_segments;
     bool has_source, has_writer;
     bool is_dry;                    // only planned
     int64_t started_at, sampled_at; // the latter at the latest pull, with VP_PIPELINE_STATS
@@ -195,6 +203,11 @@ vp_status node_connect(node *from, int32_t port, node *to, vp_error *err);
 
 // Opens the progress file, if the configuration names one.
 vp_status resume_open(vp_pipeline *p, const vp_graph *graph, vp_error *err);
+
+// These two need the lock. The first notes a segment's end after the sink's rows. The second
+// records the segments whose rows earlier pulls have given.
+void resume_note_segment(vp_pipeline *p);
+void resume_record_pulls(vp_pipeline *p);
 
 // ---- gates.c
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 FORMAT_1 = Path(__file__).parents[1] / "format-1"
-DIGEST = "cd39dc8abbfe97d7bf680c564b089589f3352148e3c56adde8b03c0b1e75d2de"
+DIGEST = "d78ce6a4744177b0ce95c725aef2337b269d5efddb374aaa543339146b3c40b9"
 JOB = (
     "video.read in fps=25 ! image.resize size=2,4 antialias=false"
     " ! io.write_npy out/{part}.npy rows=4 ! io.write_table out/{name}.csv"
@@ -98,3 +98,12 @@ def test_the_sizes_of_its_inputs_still_count(enter, cli):
     os.truncate("in/a 100%.y4m", 99)
     said = cli("run", "--resume", "job.progress", *JOB.split(), status=2).stderr
     assert "'in/a 100%.y4m' has changed" in said
+
+
+def test_an_interrupted_loop_goes_on(enter, capfd):
+    vp = pytest.importorskip("vp")
+    enter("loop")
+    frames = vp.ops.video.read("in", on_error="skip")
+    with vp.Pipeline(frames, device="cpu", resume="loop.progress") as pipe:
+        assert [batch.props["path"] for batch in pipe] == [["in/d.y4m"] * 2]
+    assert "an earlier run skipped 'in/b.y4m'" in capfd.readouterr().err
