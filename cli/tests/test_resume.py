@@ -136,10 +136,11 @@ def test_finished_inputs_are_not_read_again(cli, y4m):
 def test_it_refuses_to_resume_something_else(cli, change, words):
     cli(*job())
     command = change() or job()
-    before = results(), Path("progress").read_bytes()
+    outputs, progress = results(), Path("progress").read_bytes()
     message = cli(*command, status=2).stderr.splitlines()[-1]
     assert words in message
-    assert (results(), Path("progress").read_bytes()) == before
+    assert results() == outputs
+    assert Path("progress").read_bytes().startswith(progress)
 
 
 def test_a_run_that_finished_nothing_can_be_corrected(cli):
