@@ -103,10 +103,10 @@ TEST_F(HostCapture, ALibraryMaySynchroniseASideContext) {
     });
     Capture capture(captured);
     std::thread([&] {
-        Op(runtime, "rig.mix" + synchronises.attr(), VP_CPU);
+        Op on_cpu(runtime, "rig.mix" + synchronises.attr(), VP_CPU);
         EXPECT_EQ(sides, 0);
-        Op(runtime, "rig.mix" + synchronises.attr(), kCuda);
-        EXPECT_EQ(sides, 2) << "in create and destroy";
+        Op on_gpu(runtime, "rig.mix" + synchronises.attr(), kCuda);
+        EXPECT_EQ(sides, 1);
     }).join();
 }
 

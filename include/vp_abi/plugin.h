@@ -43,7 +43,8 @@ static inline vp_status vp_set_prop(vp_call *call, const vp_view *out, vp_value 
 }
 
 static inline vp_status vp_no_memory(vp_call *call) {
-    return vp->fail(call, VP_ERR_MEMORY, "out of memory");
+    vp->fail(call, VP_ERR_MEMORY, "out of memory");
+    return VP_ERR_MEMORY;
 }
 
 #endif

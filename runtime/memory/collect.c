@@ -79,9 +79,12 @@ void heap_fence_now(heap *h, vp_stream stream) {
     latch_unlock(&h->lock);
 
     round_of_fences r = {.stream = stream};
-    for (buffer *b = list.first; b; b = b->next)
-        if (fence_buffer(&r, b))
-            b->exposed = b->is_exported = false;
+    for (buffer *b = list.first; b; b = b->next) {
+        if (fence_buffer(&r, b)) {
+            b->exposed = 0;
+            b->is_exported = false;
+        }
+    }
 
     latch_lock(&h->lock);
     h->fences += r.made;
