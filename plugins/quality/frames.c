@@ -138,6 +138,10 @@ static frame frame_of(vp_call *call, int32_t row, uint32_t format, const clip pa
         f.reference[component] = plane_of(reference, i, component);
         f.distorted[component] = plane_of(&pair[DISTORTED], i, component);
     }
+    for (int32_t port = REFERENCE; port <= DISTORTED; port++) {
+        plane_view luma = plane_of(&pair[port], i, 0);
+        f.may_overflow[port] = !pair[port].has_tags && luma.bytes == 2 && luma.shift > 0;
+    }
     if (!f.in_clip) {
         f.before = neighbour(call, row - 1, format, f.reference[0]);
         f.after = neighbour(call, row + 1, format, f.reference[0]);
@@ -156,6 +160,17 @@ static void reject(vp_call *call, int32_t row, const vp_error *why) {
         vp->reject(call, row, "for '%.300s', %s", path, why->message);
     else
         vp->reject(call, row, "%s", why->message);
+}
+
+void reject_overflow(vp_call *call, const frame *f, int port, uint32_t format) {
+    int32_t depth = vp_format_depth(format);
+    vp_error why;
+    REFUSE(&why,
+           "the %s tensor has values above %d, the most that %s holds; name its real format, such "
+           "as p010le or gray16le, or if its samples are in the high bits, shift them right by %d",
+           port == REFERENCE ? "reference" : "distorted", (1 << depth) - 1, vp->format_name(format),
+           16 - depth);
+    reject(call, f->row, &why);
 }
 
 vp_status list_frames(vp_call *call, int32_t rows, const demands *asked, frame **frames,

@@ -14,6 +14,8 @@ typedef struct frame {
     plane_view reference[3];
     plane_view distorted[3];
     plane_view before, after; // the luma of the neighbouring references; no data if there is none
+    bool may_overflow[2];     // by port: a tensor whose samples have room for more than its depth
+    bool rejects_row;         // and some do have more
     bool in_clip; // the row is a tensor of several frames, or of one with a leading axis
     bool follows; // `before` is the reference of the frame before this one in the list
 } frame;
@@ -25,6 +27,9 @@ typedef struct demands {
     bool chroma;
     bool ignore_tags;
 } demands;
+
+// Rejects the frame's row, because the tensor at `port` has samples too large for `format`.
+void reject_overflow(vp_call *call, const frame *f, int port, uint32_t format);
 
 // Lists the frames of every row, rejecting the rows that are unfit. Free `*frames`.
 vp_status list_frames(vp_call *call, int32_t rows, const demands *asked, frame **frames,

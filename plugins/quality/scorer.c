@@ -62,13 +62,58 @@ static vp_status measure(vp_call *call, const vp_args *args, const task_table *t
     return VP_OK;
 }
 
+// A task whose sum is 0 unless a sample has bits above the plane's depth. It is the error between
+// those bits and zeros, which is what a shift by 16 leaves.
+static task overflow_task(plane_view plane) {
+    task t = {PSNR, plane, plane};
+    t.x.shift = 0;
+    t.y.shift = 16;
+    t.x.depth = t.y.depth = (uint8_t)(16 - plane.depth);
+    return t;
+}
+
+// Rejects the rows whose samples would wrap when the kernels shift them, and marks their frames.
+static vp_status check_depth(vp_call *call, const vp_args *args, frame *frames, int64_t count) {
+    bool needed = false;
+    for (int64_t i = 0; i < count; i++)
+        needed |= frames[i].may_overflow[REFERENCE] || frames[i].may_overflow[DISTORTED];
+    if (!needed)
+        return VP_OK;
+    enum { KINDS = 2 * 3 }; // each plane of each port
+    task_table table = {calloc(count, KINDS * sizeof(task)), count, KINDS};
+    if (!table.tasks)
+        return vp_no_memory(call);
+    for (int64_t i = 0; i < count * KINDS; i++) {
+        const frame *f = &frames[i / KINDS];
+        int port = (int)(i % 2);
+        int plane = (int)(i % KINDS / 2);
+        if (f->may_overflow[port] && plane < f->planes)
+            table.tasks[i] = overflow_task(port ? f->distorted[plane] : f->reference[plane]);
+    }
+    vp_status status = measure(call, args, &table);
+    int32_t rejected = VP_NO_ROW;
+    for (int64_t i = 0; status == VP_OK && i < count * KINDS; i++) {
+        frame *f = &frames[i / KINDS];
+        if (table.tasks[i].sums[0] == 0 || f->row == rejected)
+            continue;
+        rejected = f->row;
+        f->rejects_row = true;
+        reject_overflow(call, f, (int)(i % 2), ((const scorer *)args->state)->demands.format);
+    }
+    free(table.tasks);
+    return status;
+}
+
 // Passes each row's distorted item on. `scores` holds all frames' first score, then their second.
 static vp_status emit_rows(vp_call *call, const scorer *s, const frame *frames, int64_t count,
                            const double *scores) {
     for (int64_t first = 0, end = 0; first < count; first = end) {
         int32_t row = frames[first].row;
+        bool rejected = false;
         while (end < count && frames[end].row == row)
-            end++;
+            rejected |= frames[end++].rejects_row;
+        if (rejected)
+            continue;
         const vp_view *out;
         VP_TRY(vp->emit(call, 0, row, vp->input(call, DISTORTED, row)->item, &out));
         for (int32_t i = 0; i < s->count; i++) {
@@ -109,6 +154,8 @@ vp_status scorer_run(vp_call *call, const vp_args *args) {
     frame *frames = NULL;
     task_table table = {.kinds = s->kinds};
     vp_status status = list_frames(call, args->rows, &s->demands, &frames, &table.frames);
+    if (status == VP_OK)
+        status = check_depth(call, args, frames, table.frames);
     if (status == VP_OK && table.frames > 0) {
         table.tasks = calloc(table.frames, s->kinds * sizeof(task));
         double *scores = calloc(table.frames, s->count * sizeof(double));

@@ -97,6 +97,39 @@ def test_every_layout_gives_the_same_psnr(device):
     assert list(got.values()) == pytest.approx(wanted)
 
 
+@pytest.mark.parametrize("name", ["psnr", "ssim", "vmaf"])
+@pytest.mark.parametrize("side", ["reference", "distorted"])
+@pytest.mark.parametrize(
+    ("form", "top", "shape"),
+    [
+        ("gray10le", 1023, (40, 300)),
+        ("gray12le", 4095, (20, 40, 40)),
+        ("yuv420p10le", 1023, (2, 60, 40)),
+    ],
+)
+def test_a_sample_above_the_depth_is_refused(model, device, name, side, form, top, shape):
+    options = {"format": form} | ({"model": model} if name == "vmaf" else {})
+    pair = {key: np.full(shape, top, np.uint16) for key in ("reference", "distorted")}
+    assert score(name, *pair.values(), device, **options)
+    for place, value in [(-1, top + 1), (0, 1 << 15)]:
+        pair[side][...] = top
+        pair[side].flat[place] = value
+        with pytest.raises(vp.InputError, match=f"{side} tensor has values above {top}.*p010le"):
+            score(name, *pair.values(), device, **options)
+
+
+def test_only_the_row_above_its_depth_is_skipped(device):
+    frames = [np.full((8, 8), level, np.uint16) for level in (1, 1024, 1023)]
+    scored = vp.ops.quality.psnr(vp.input("x"), vp.input("y"), format="gray10le")
+    with vp.Pipeline(scored, device=device, skip_failed=True) as pipe:
+        pipe.feed("x", frames)
+        pipe.feed("y", [np.zeros((8, 8), np.uint16)] * 3)
+        pipe.end()
+        got = [value for batch in pipe for value in batch.props["psnr_y"]]
+        assert len(pipe.failures()) == 1
+    assert got == pytest.approx([20 * np.log10(1023), 0])
+
+
 def test_odd_sizes_drop_the_last_chroma_sample():
     x = [np.zeros(shape, np.uint8) for shape in [(5, 7), (3, 4), (3, 4)]]
     y = [p.copy() for p in x]
