@@ -92,11 +92,12 @@ typedef struct cli_settings {
 // clang-format off
 #define CLI_PLUGIN_OPTION(settings) \
     {"--plugin", "FILE", "load a plugin; may be repeated", .list = &(settings)->plugins}
-#define CLI_PIPELINE_OPTIONS(settings) \
+#define CLI_TEXT_OF(number) #number
+#define CLI_PIPELINE_OPTIONS(settings, default_batch) \
     {"--device", "DEVICE", "auto (the default), cpu, cuda or cuda:N", .text = &(settings)->device}, \
     {"--threads", "N", "worker threads (default: one for each core)", \
      .integer = &(settings)->threads, .min = 1, .max = VP_MAX_THREADS}, \
-    {"--batch-size", "N", "items in a batch (default: 32)", \
+    {"--batch-size", "N", "items in a batch (default: " CLI_TEXT_OF(default_batch) ")", \
      .integer = &(settings)->batch_size, .min = 1, .max = VP_MAX_BATCH}
 // clang-format on
 

@@ -149,7 +149,7 @@ static int check_json_output(const run_options *options, const char *option, con
 int run_main(int argc, char **argv) {
     run_options options = {0};
     const cli_option list[] = {
-        CLI_PIPELINE_OPTIONS(&options.settings),
+        CLI_PIPELINE_OPTIONS(&options.settings, 32),
         CLI_PLUGIN_OPTION(&options.settings),
         {"--skip-failed", NULL, "drop and report an item that an operator rejects, and go on",
          .flag = &options.skip_failed},

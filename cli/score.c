@@ -65,7 +65,7 @@ int score_main(int argc, char **argv) {
         {"--phone", NULL, "apply the model's transform for a phone's screen",
          .flag = &request.phone},
         {"--csv", "FILE", "write a row for each frame of each rendition", .text = &request.csv},
-        {"--json", "FILE", "write libvmaf's JSON; with " NAME_MARK ", a file for each rendition",
+        {"--json", "FILE", "write libvmaf's JSON; with {name} or {path}, a file for each DIST",
          .text = &request.json},
         {"--plot", "FILE", "write an SVG chart of score against time", .text = &request.plot},
         {"--min-vmaf", "N", "exit with 1 if a rendition's mean VMAF is below N",
@@ -76,7 +76,7 @@ int score_main(int argc, char **argv) {
          .flag = &request.ignore_tags},
         {"--force", NULL, "score a rendition that has another shape or is out of step",
          .flag = &request.force},
-        CLI_PIPELINE_OPTIONS(&settings),
+        CLI_PIPELINE_OPTIONS(&settings, DEFAULT_BATCH),
         {"--quiet", NULL, "leave out the progress and the table", .flag = &quiet},
         {0},
     };

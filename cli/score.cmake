@@ -1,7 +1,7 @@
 # vp score, and the same code as a library for Python's vp.score().
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-add_library(vp_scoring OBJECT score_files.c score_graph.c score_ladder.c score_plot.c score_run.c
-            score_step.c score_table.c score_text.c)
+add_library(vp_scoring OBJECT score_files.c score_graph.c score_ladder.c score_match.c score_plot.c
+            score_rows.c score_run.c score_step.c score_table.c score_text.c)
 target_link_libraries(vp_scoring PUBLIC vp vp_abi vp_support PkgConfig::JANSSON m)
 
 target_sources(vp_cli PRIVATE score.c)

@@ -4,12 +4,13 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 #include <vp_abi/host.h>
 
 #define MAX_RENDITIONS 64
 #define MAX_COLUMNS 72
 #define WORST_FRAMES 3
-#define NAME_MARK "{name}"
+#define DEFAULT_BATCH 8 // pulled pictures are only held for their properties
 
 // python/vp/_score.py has its twin.
 typedef struct score_request {
@@ -43,6 +44,10 @@ static inline vp_status score_no_memory(vp_error *err) {
     return vp_error_set(err, VP_ERR_MEMORY, "out of memory");
 }
 
+static inline bool score_starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 typedef struct pooled {
     double mean, harmonic_mean, min, max, percentile_1, percentile_5;
     int64_t worst[WORST_FRAMES]; // places of the lowest scores, or -1
@@ -58,15 +63,15 @@ typedef struct column {
 
 typedef struct rendition {
     const char *path; // the request's
+    int64_t frames;
+    double *indices; // of the reference's frames
+    double *times;
+    double seconds; // that scoring took
     int32_t count;
     column columns[MAX_COLUMNS];
 } rendition;
 
 typedef struct scores {
-    int64_t frames;
-    double *indices; // of the reference's frames
-    double *times;
-    double seconds; // that scoring took
     int32_t count;
     rendition renditions[];
 } scores;
@@ -78,14 +83,15 @@ vp_status score_run(vp_runtime *runtime, const score_request *request, scores **
 
 // ---- score_table.c
 
-// With room for `frames`. NULL if there is no memory.
-scores *score_create(const score_request *request, int64_t frames);
+// NULL if there is no memory.
+scores *score_create(const score_request *request);
 void score_free(scores *s);
 
-// Keeps a row of scored items: the reference, then each rendition. `most` is score_create's frames.
-vp_status score_keep(scores *s, vp_item *const *row, int64_t most, vp_error *err);
+// Keeps a scored item, and where its reference is. The first call makes room for `most`.
+vp_status score_keep(rendition *r, const vp_item *reference, const vp_item *item, int64_t most,
+                     vp_error *err);
 
-vp_status score_pool(scores *s, vp_error *err);
+vp_status score_pool(rendition *r, vp_error *err);
 
 // NULL if the rendition has no such score.
 const column *score_column(const rendition *r, const char *name);
@@ -124,7 +130,7 @@ score_writer score_write_table, score_write_csv, score_write_plot;
 score_writer score_write_json;
 
 // One rendition in that layout.
-void score_write_json_of(FILE *out, const scores *s, const rendition *r);
+void score_write_json_of(FILE *out, const rendition *r);
 
 // Copies text for display, with ? for control characters and for bytes that are not UTF-8.
 void score_printable(char *out, size_t size, const char *text);

@@ -3,13 +3,16 @@
 
 #include <math.h>
 
-#define TRIAL_FRAMES 16
+#define TRIAL_FRAMES 64
 
 typedef struct builder {
     const ladder *ladder;
     vp_graph *graph;
     vp_view wanted; // the reference's picture as it is compared, which is never RGB
-    bool is_trial;  // a few frames, and no notes
+    bool is_trial;  // no notes
+    int64_t frames; // to read of each video
+    // Those of the reference and of a rendition, or NULL for the first.
+    const int64_t *indices[2];
 } builder;
 
 static bool is_rgb(const vp_view *p) { return vp_format_layout(p->format) > VP_LAYOUT_NV; }
@@ -33,8 +36,10 @@ static bool needs_matrix(const vp_view *p, const vp_view *wanted) {
     return !is_grey(p) && p->matrix && matrix_name(wanted) && matrix_name(p) != matrix_name(wanted);
 }
 
-static bool colours_differ(const vp_view *p, const vp_view *wanted) {
-    return is_full(p) != is_full(wanted) || needs_matrix(p, wanted);
+static bool needs_colours(const video *v, const vp_view *wanted) {
+    const vp_view *p = &v->picture;
+    bool differ = is_full(p) != is_full(wanted) || needs_matrix(p, wanted);
+    return is_rgb(p) || (differ && !v->ignore_tags);
 }
 
 static uint32_t at_depth(const vp_view *p, int32_t depth) {
@@ -49,7 +54,7 @@ static vp_view wanted_picture(const ladder *l) {
         return wanted;
     wanted.format = at_depth(&wanted, vp_format_depth(wanted.format));
     wanted.matrix = wanted.range = 0;
-    for (const video *v = l->videos; v < l->videos + l->request->path_count; v++) {
+    for (const video *v = l->videos; v < l->videos + l->count; v++) {
         if (!is_rgb(&v->picture)) {
             wanted.matrix = v->picture.matrix;
             wanted.range = is_full(&v->picture) ? VP_RANGE_FULL : VP_RANGE_LIMITED;
@@ -57,6 +62,11 @@ static vp_view wanted_picture(const ladder *l) {
         }
     }
     return wanted;
+}
+
+bool score_tags_differ(const ladder *l, const video *v) {
+    vp_view wanted = wanted_picture(l);
+    return !is_rgb(&v->picture) && needs_colours(v, &wanted);
 }
 
 static const char *describe(char text[64], uint32_t format, const vp_view *colours) {
@@ -73,13 +83,12 @@ static vp_status add(const builder *b, const char *name, const vp_value *attrs, 
 
 static vp_status add_reader(const builder *b, const video *v, vp_link *out) {
     const ladder *l = b->ladder;
+    const int64_t *indices = b->indices[v != l->videos];
     const vp_value attrs[] = {
         vp_list("path", VP_STRING, &v->path, 1),
-        vp_int("limit", b->is_trial && l->frames > TRIAL_FRAMES ? TRIAL_FRAMES : l->frames),
-        vp_float("fps", l->fps),
-        vp_float("start", l->start),
+        indices ? vp_list("indices", VP_INT, indices, b->frames) : vp_int("limit", b->frames),
     };
-    return score_add(l, b->graph, "video.read", attrs, l->fps > 0 ? 4 : 2, NULL, 0, out);
+    return score_add(l, b->graph, "video.read", attrs, 2, NULL, 0, out);
 }
 
 // With `recolour` the result has the wanted range and matrix, and otherwise the video's own.
@@ -124,7 +133,7 @@ static vp_status match_format(const builder *b, const video *v, vp_link pair[2])
     int32_t wanted_depth = vp_format_depth(b->wanted.format);
     int32_t depth = own_depth > wanted_depth ? own_depth : wanted_depth;
     uint32_t format = at_depth(is_grey(own) || is_grey(&b->wanted) ? own : &b->wanted, depth);
-    bool recolour = is_rgb(own) || (!v->ignore_tags && colours_differ(own, &b->wanted));
+    bool recolour = needs_colours(v, &b->wanted);
     // The operators shift samples to the greater depth, which is exact only in limited range.
     bool rescale = !v->ignore_tags && is_full(&b->wanted);
 
@@ -159,53 +168,89 @@ static vp_status add_rendition(const builder *b, const video *v, vp_link referen
     return vp_graph_output(b->graph, name, pair[1], b->ladder->err);
 }
 
-// The mean squared error of an output's planes, in levels of 8 bits.
-static double mean_error(const vp_batch *batch, int32_t output) {
+static vp_status add_thumbnails(const builder *b, const video *v) {
+    const int64_t size[] = {THUMBNAIL_HEIGHT, THUMBNAIL_WIDTH};
+    const vp_value attrs[] = {vp_list("size", VP_INT, size, 2), vp_string("filter", "bilinear")};
+    vp_link link;
+    VP_TRY(add_reader(b, v, &link));
+    VP_TRY(add(b, "image.resize", attrs, 2, &link));
+    VP_TRY(convert(b, v, VP_YUV420P, needs_colours(v, &b->wanted), &link));
+    return vp_graph_output(b->graph, "thumbnail", link, b->ladder->err);
+}
+
+vp_status score_open_thumbnails(const ladder *l, const video *v, score_rows *out) {
+    builder b = {.ladder = l, .wanted = wanted_picture(l), .is_trial = true, .frames = v->frames};
+    VP_TRY(vp_graph_create(l->runtime, &b.graph, l->err));
+    vp_status status = add_thumbnails(&b, v);
+    if (status == VP_OK)
+        status = score_open_rows(l, b.graph, v, out);
+    vp_graph_destroy(b.graph);
+    return status;
+}
+
+// The mean squared error of a scored item's planes, in levels of 8 bits.
+static double mean_error(const vp_item *item) {
     static const char *const planes[] = {"psnr_y", "psnr_cb", "psnr_cr"};
     double sum = 0;
     int count = 0;
-    for (int32_t row = 0; row < vp_batch_rows(batch); row++) {
-        for (int i = 0; i < 3; i++) {
-            const vp_value *psnr = vp_item_prop(vp_batch_items(batch, output)[row], planes[i]);
-            sum += psnr ? 255 * 255 * pow(10, -psnr->f / 10) : 0;
-            count += psnr != NULL;
-        }
+    for (int i = 0; i < 3; i++) {
+        const vp_value *psnr = vp_item_prop(item, planes[i]);
+        sum += psnr ? 255 * 255 * pow(10, -psnr->f / 10) : 0;
+        count += psnr != NULL;
     }
     return sum / count;
 }
 
-// Measures the first frames twice: converted as the tags say, and as they are.
+// Measures the builder's frames twice: converted as the tags say, and as they are.
 static vp_status run_trial(const builder *b, video v, bool *tags_are_wrong) {
     vp_link reference;
     VP_TRY(add_reference(b, &reference));
     VP_TRY(add_rendition(b, &v, reference, 1, 0));
     v.ignore_tags = true;
     VP_TRY(add_rendition(b, &v, reference, 1, 1));
-    vp_batch *batch = NULL;
-    VP_TRY(score_first_batch(b->ladder, b->graph, TRIAL_FRAMES, &v, &batch));
+    score_rows rows;
+    VP_TRY(score_open_rows(b->ladder, b->graph, &v, &rows));
+    double converted = 0;
+    double as_they_are = 0;
+    vp_item *row[2];
+    vp_status status;
+    while ((status = score_next_row(&rows, row)) == VP_OK && row[0]) {
+        converted += mean_error(row[0]) / (double)b->frames;
+        as_they_are += mean_error(row[1]) / (double)b->frames;
+    }
+    score_close_rows(&rows);
     // Converting adds a little rounding, which is no evidence.
-    *tags_are_wrong = mean_error(batch, 0) > 1.05 * mean_error(batch, 1) + 0.25;
-    vp_batch_release(batch);
-    return VP_OK;
+    *tags_are_wrong = converted > 1.05 * as_they_are + 0.25;
+    return status;
 }
 
 // Converting by a tag that is wrong would spoil the scores as much as ignoring one that is right.
-static vp_status test_tags(const builder *b, video *v) {
-    const ladder *l = b->ladder;
+vp_status score_test_tags(const ladder *l, video *v) {
+    int64_t places[TRIAL_FRAMES];
+    int64_t in_reference[TRIAL_FRAMES];
+    builder trial = {.ladder = l,
+                     .wanted = wanted_picture(l),
+                     .is_trial = true,
+                     .frames = l->frames < TRIAL_FRAMES ? l->frames : TRIAL_FRAMES,
+                     .indices = {in_reference, places}};
     const vp_view *own = &v->picture;
-    if (v->ignore_tags || is_rgb(own) || !colours_differ(own, &b->wanted))
+    if (!score_tags_differ(l, v))
         return VP_OK;
-    builder trial = {.ladder = l, .wanted = b->wanted, .is_trial = true};
+    // Spread evenly, since black, a fade or a title can look the same both ways.
+    for (int64_t i = 0; i < trial.frames; i++) {
+        places[i] = (2 * i + 1) * l->frames / (2 * trial.frames);
+        in_reference[i] = l->indices ? l->indices[places[i]] : places[i];
+    }
     VP_TRY(vp_graph_create(l->runtime, &trial.graph, l->err));
     vp_status status = run_trial(&trial, *v, &v->ignore_tags);
     vp_graph_destroy(trial.graph);
     if (status != VP_OK || !v->ignore_tags)
         return status;
 
-    if (!needs_matrix(own, &b->wanted) && !(own->range && b->wanted.range)) {
+    if (!needs_matrix(own, &trial.wanted) && !(own->range && trial.wanted.range)) {
         score_note(l, "'%s' has no range tag, and its samples are in the %s range of '%s'",
                    own->range ? l->videos->path : v->path,
-                   range_name(own->range ? own : &b->wanted),
+                   range_name(own->range ? own : &trial.wanted),
                    own->range ? v->path : l->videos->path);
         return VP_OK;
     }
@@ -215,18 +260,20 @@ static vp_status test_tags(const builder *b, video *v) {
                         "'%.350s' is tagged %s and '%.350s' %s, but their samples agree better "
                         "unconverted, so a tag is wrong; mend it, or give %s",
                         v->path, describe(tagged, own->format, own), l->videos->path,
-                        describe(wanted, b->wanted.format, &b->wanted),
+                        describe(wanted, trial.wanted.format, &trial.wanted),
                         score_spell(l->request, "--ignore-tags", "ignore_tags=True"));
 }
 
-vp_status score_build(ladder *l, vp_graph *graph) {
-    const builder b = {.ladder = l, .graph = graph, .wanted = wanted_picture(l)};
+vp_status score_build(const ladder *l, vp_graph *graph) {
+    const builder b = {.ladder = l,
+                       .graph = graph,
+                       .wanted = wanted_picture(l),
+                       .frames = l->frames,
+                       .indices = {l->indices}};
     vp_link reference;
     VP_TRY(add_reference(&b, &reference));
     VP_TRY(vp_graph_output(graph, "reference", reference, l->err));
-    for (int32_t i = 1; i < l->request->path_count; i++) {
-        VP_TRY(test_tags(&b, &l->videos[i]));
+    for (int32_t i = 1; i < l->count; i++)
         VP_TRY(add_rendition(&b, &l->videos[i], reference, l->has_vmaf ? 3 : 2, i));
-    }
     return VP_OK;
 }

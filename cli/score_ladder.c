@@ -1,4 +1,4 @@
-// Looks at the files, refuses those that cannot be compared, and settles which frames to pair.
+// Looks at the files, and refuses those that cannot be compared.
 #include "score_ladder.h"
 
 #include <errno.h>
@@ -27,22 +27,6 @@ vp_status score_add(const ladder *l, vp_graph *graph, const char *name, const vp
     for (int32_t i = 0; i < count; i++)
         pointers[i] = &attrs[i];
     return vp_graph_add(graph, name, pointers, count, from, inputs, out, l->err);
-}
-
-vp_status score_first_batch(const ladder *l, const vp_graph *graph, int32_t rows, const video *v,
-                            vp_batch **out) {
-    vp_pipeline_config config = {.size = sizeof config,
-                                 .device = "cpu",
-                                 .threads = 1,
-                                 .batch_size = rows,
-                                 .interrupted = l->request->interrupted};
-    vp_pipeline *pipeline;
-    VP_TRY(vp_pipeline_create(graph, &config, &pipeline, l->err));
-    vp_status status = vp_pipeline_pull(pipeline, VP_FOREVER, VP_NO_STREAM, out, l->err);
-    vp_pipeline_destroy(pipeline);
-    if (status == VP_END)
-        return vp_error_set(l->err, VP_ERR_INPUT, "'%s' has no frames", v->path);
-    return status;
 }
 
 // Reads the models before any video, and finds out whether the default one is installed.
@@ -84,18 +68,20 @@ static vp_status probe(const ladder *l, video *v) {
                             "'%s' is a folder or a pipe; name files, whose frames can be counted",
                             v->path);
     vp_graph *graph;
-    vp_batch *batch = NULL;
+    score_rows rows = {0};
+    vp_item *row[2];
     VP_TRY(vp_graph_create(l->runtime, &graph, l->err));
     vp_status status = add_probe(l, graph, v);
     if (status == VP_OK)
-        status = score_first_batch(l, graph, 1, v, &batch);
+        status = score_open_rows(l, graph, v, &rows);
+    if (status == VP_OK)
+        status = score_next_row(&rows, row);
     if (status == VP_OK) {
-        const vp_item *description = vp_batch_items(batch, 0)[0];
-        v->frames = vp_item_prop(description, "frames")->i;
-        v->rate = vp_item_prop(description, "rate")->f;
-        v->picture = *vp_item_view(vp_batch_items(batch, 1)[0]);
+        v->frames = vp_item_prop(row[0], "frames")->i;
+        v->rate = vp_item_prop(row[0], "rate")->f;
+        v->picture = *vp_item_view(row[1]);
     }
-    vp_batch_release(batch);
+    score_close_rows(&rows);
     vp_graph_destroy(graph);
     return status;
 }
@@ -131,73 +117,40 @@ static vp_status check_shape(const ladder *l, const video *v) {
 static double duration(const video *v) { return (double)v->frames / v->rate; }
 
 // The rounding of times shows in the rate of a short video.
-static bool same_rate(const video *a, const video *b) {
+bool score_same_rate(const video *a, const video *b) {
     double doubt = 2 * ROUNDED_TIME / fmin(duration(a), duration(b));
     return !(fabs(a->rate / b->rate - 1) > 0.0002 + doubt);
 }
 
 static vp_status check_length(const ladder *l, const video *v) {
     const video *reference = l->videos;
-    if (l->request->align || (v->frames == reference->frames && same_rate(v, reference)))
+    if (l->request->align || (v->frames == reference->frames && score_same_rate(v, reference)))
         return VP_OK;
     return vp_error_set(l->err, VP_ERR_INPUT,
                         "'%.350s' has %" PRId64 " frames at %.5g a second, but '%.350s' has "
-                        "%" PRId64 " at %.5g; to score the part that they share, give %s, or if "
-                        "frames were dropped or repeated, %s",
+                        "%" PRId64 " at %.5g; if frames were dropped or repeated, as for another "
+                        "rate, give %s, and if one only ends early or was retimed, %s",
                         reference->path, reference->frames, reference->rate, v->path, v->frames,
-                        v->rate, score_spell(l->request, "--align order", "align='order'"),
-                        score_spell(l->request, "--align time", "align='time'"));
-}
-
-static void pair_in_order(ladder *l) {
-    l->frames = l->videos->frames;
-    for (const video *v = l->videos; v < l->videos + l->request->path_count; v++)
-        if (v->frames < l->frames)
-            l->frames = v->frames;
-    if (l->request->align)
-        score_note(l, "pairing the first %" PRId64 " frames in order", l->frames);
-}
-
-// Each frame of the slowest rendition is paired with the last that starts before its middle, which
-// is the one that FFmpeg's fps filter would have made it of.
-static vp_status pair_by_time(ladder *l) {
-    const video *end = l->videos + l->request->path_count;
-    const video *slowest = l->videos + 1;
-    double seconds = duration(l->videos);
-    for (const video *v = l->videos + 1; v < end; v++) {
-        slowest = v->rate < slowest->rate ? v : slowest;
-        seconds = fmin(seconds, duration(v));
-    }
-    for (const video *v = l->videos + 1; v < end; v++)
-        if (!same_rate(v, slowest) && !same_rate(v, l->videos))
-            return vp_error_set(l->err, VP_ERR_INPUT,
-                                "'%.400s' and '%.400s' have changed the rate differently, and so "
-                                "have kept different frames; score them apart",
-                                v->path, slowest->path);
-    l->fps = slowest->rate;
-    double half_frame = 0.5 / l->fps;
-    l->start = half_frame - fmin(ROUNDED_TIME, half_frame / 2);
-    l->frames = llround(fmax(1, ceil((seconds - half_frame) * l->fps)));
-    score_note(l, "pairing %" PRId64 " frames by time, at %.5g a second", l->frames, l->fps);
-    return VP_OK;
+                        v->rate, score_spell_align(l->request, true),
+                        score_spell_align(l->request, false));
 }
 
 vp_status score_survey(ladder *l) {
     const score_request *request = l->request;
-    bool by_time = request->align && strcmp(request->align, "time") == 0;
-    if (request->align && !by_time && strcmp(request->align, "order") != 0)
+    l->by_time = request->align && strcmp(request->align, "time") == 0;
+    if (request->align && !l->by_time && strcmp(request->align, "order") != 0)
         return vp_error_set(l->err, VP_ERR_USAGE, "%s takes order or time, not '%s'",
                             score_spell(request, "--align", "align"), request->align);
     VP_TRY(check_models(l));
-    for (int32_t i = 0; i < request->path_count; i++) {
+    l->count = request->path_count;
+    for (int32_t i = 0; i < l->count; i++) {
         video *v = &l->videos[i];
         *v = (video){.path = request->paths[i], .ignore_tags = request->ignore_tags};
         VP_TRY(probe(l, v));
         VP_TRY(check_length(l, v));
         VP_TRY(check_shape(l, v));
+        if (i == 0 || v->frames < l->frames)
+            l->frames = v->frames;
     }
-    if (by_time)
-        return pair_by_time(l);
-    pair_in_order(l);
     return VP_OK;
 }

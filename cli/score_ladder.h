@@ -17,15 +17,24 @@ typedef struct ladder {
     vp_runtime *runtime;
     vp_error *err;
     video videos[1 + MAX_RENDITIONS]; // the reference first
+    int32_t count;
     bool has_vmaf;
-    int64_t frames;    // to score
-    double fps, start; // the instants at which frames are paired; 0 if in order
+    bool by_time;     // each rendition is then scored in a ladder of its own
+    int64_t frames;   // to score: the first of each rendition
+    int64_t *indices; // by time, the reference's frame for each of them; otherwise NULL
 } ladder;
+
+static inline const char *score_spell_align(const score_request *r, bool by_time) {
+    return by_time ? score_spell(r, "--align time", "align='time'")
+                   : score_spell(r, "--align order", "align='order'");
+}
 
 // ---- score_ladder.c
 
-// Looks at the models and the videos, and settles which frames to pair.
+// Looks at the models and the videos, and counts the frames that all have.
 vp_status score_survey(ladder *l);
+
+bool score_same_rate(const video *a, const video *b);
 
 void score_note(const ladder *l, const char *format, ...) VP_PRINTF(2);
 
@@ -34,14 +43,47 @@ void score_note(const ladder *l, const char *format, ...) VP_PRINTF(2);
 vp_status score_add(const ladder *l, vp_graph *graph, const char *name, const vp_value *attrs,
                     int32_t count, const vp_link *from, int32_t inputs, vp_link *out);
 
-// Runs a graph on the CPU for its first batch, of at most `rows`.
-vp_status score_first_batch(const ladder *l, const vp_graph *graph, int32_t rows, const video *v,
-                            vp_batch **out);
+// ---- score_rows.c
+
+// A graph that runs on the CPU, so that what it finds holds for every device.
+typedef struct score_rows {
+    const ladder *ladder;
+    const video *video; // to blame if there is no row
+    vp_pipeline *pipeline;
+    vp_batch *batch;
+    int32_t at;
+} score_rows;
+
+vp_status score_open_rows(const ladder *l, const vp_graph *graph, const video *v, score_rows *out);
+
+// Lends an item of each output until the next call. At the end, the first is NULL.
+vp_status score_next_row(score_rows *rows, vp_item **row);
+
+// Accepts zeros.
+void score_close_rows(score_rows *rows);
+
+// ---- score_match.c
+
+// By time, sets the ladder's frames and its indices, for the caller to free whatever the result.
+// Fails if the other way of pairing fits far better.
+vp_status score_match(ladder *l, const video *v);
 
 // ---- score_graph.c
 
+#define THUMBNAIL_WIDTH 256
+#define THUMBNAIL_HEIGHT 144
+
+// Every frame of a video, as 8-bit YUV of that size in the colours that are compared.
+vp_status score_open_thumbnails(const ladder *l, const video *v, score_rows *out);
+
+// Whether the video's range or matrix would be converted because of its tags.
+bool score_tags_differ(const ladder *l, const video *v);
+
+// Sets the video's ignore_tags if its range tag was lost, and fails if a tag is wrong.
+vp_status score_test_tags(const ladder *l, video *v);
+
 // Adds the reference as output 0 and each scored rendition after it.
-vp_status score_build(ladder *l, vp_graph *graph);
+vp_status score_build(const ladder *l, vp_graph *graph);
 
 // ---- score_step.c
 

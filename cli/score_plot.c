@@ -66,18 +66,18 @@ static void write_stroke(FILE *out, int index) {
 }
 
 // Frames that share a column of the page are drawn as their lowest and highest, so no dip is lost.
-static void write_line(FILE *out, const scores *s, const double *values, const axis *x,
+static void write_line(FILE *out, const rendition *r, const double *values, const axis *x,
                        const axis *y) {
-    int64_t each = s->frames / (RIGHT - LEFT) + 1;
-    fprintf(out, "<path d='M%.1f %.1f", place(x, s->times[0]), place(y, values[0]));
-    for (int64_t first = 0; first < s->frames; first += each) {
+    int64_t each = r->frames / (RIGHT - LEFT) + 1;
+    fprintf(out, "<path d='M%.1f %.1f", place(x, r->times[0]), place(y, values[0]));
+    for (int64_t first = 0; first < r->frames; first += each) {
         double low = values[first];
         double high = low;
-        for (int64_t i = first; i < first + each && i < s->frames; i++) {
+        for (int64_t i = first; i < first + each && i < r->frames; i++) {
             low = fmin(low, values[i]);
             high = fmax(high, values[i]);
         }
-        fprintf(out, "L%.1f %.1f", place(x, s->times[first]), place(y, low));
+        fprintf(out, "L%.1f %.1f", place(x, r->times[first]), place(y, low));
         if (high > low)
             fprintf(out, "V%.1f", place(y, high));
     }
@@ -86,11 +86,13 @@ static void write_line(FILE *out, const scores *s, const double *values, const a
 void score_write_plot(FILE *out, const scores *s) {
     double low = INFINITY;
     double high = -INFINITY;
-    for (int32_t i = 0; i < s->count; i++) {
-        low = fmin(low, score_headline(&s->renditions[i])->pooled.min);
-        high = fmax(high, score_headline(&s->renditions[i])->pooled.max);
+    double end = 0.1;
+    for (const rendition *r = s->renditions; r < s->renditions + s->count; r++) {
+        low = fmin(low, score_headline(r)->pooled.min);
+        high = fmax(high, score_headline(r)->pooled.max);
+        end = fmax(end, r->times[r->frames - 1]);
     }
-    axis x = make_axis(0, fmax(s->times[s->frames - 1], 0.1), LEFT, RIGHT);
+    axis x = make_axis(0, end, LEFT, RIGHT);
     axis y = make_axis(fmin(low, high - fmax(1, fabs(high) / 100)), high, BOTTOM, TOP);
     int height = LEGEND + LINE * s->count;
     fprintf(out,
@@ -103,7 +105,7 @@ void score_write_plot(FILE *out, const scores *s) {
     write_grid(out, &x, &y);
     for (int32_t i = 0; i < s->count; i++) {
         const column *c = score_headline(&s->renditions[i]);
-        write_line(out, s, c->values, &x, &y);
+        write_line(out, &s->renditions[i], c->values, &x, &y);
         write_stroke(out, i);
         fprintf(out, "<path d='M%d %dh24", LEFT, LEGEND + LINE * i - 4);
         write_stroke(out, i);

@@ -25,8 +25,7 @@ static vp_status check_time(const ladder *l, vp_item *const *row, int32_t i) {
                         "frame %" PRId64 " is at %.3f s in '%.350s' but at %.3f s in '%.350s'; if "
                         "frames were dropped or repeated, give %s, and if only retimed, %s",
                         index_of(row[0]), wanted, l->videos->path, own, v->path,
-                        score_spell(l->request, "--align time", "align='time'"),
-                        score_spell(l->request, "--align order", "align='order'"));
+                        score_spell_align(l->request, true), score_spell_align(l->request, false));
 }
 
 // Fails if rendition `i` in `row` has a PSNR above `most` against the reference in `other`.
@@ -64,7 +63,7 @@ static vp_status check_content(const ladder *l, step_check *c, vp_item *const *r
 }
 
 vp_status score_check_step(const ladder *l, step_check *c, vp_item *const *row, int64_t place) {
-    int32_t count = l->request->path_count;
+    int32_t count = l->count;
     for (int32_t i = 1; i < count; i++)
         VP_TRY(check_time(l, row, i));
     if (l->request->force || place < FIRST_ANCHOR)

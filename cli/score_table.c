@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-scores *score_create(const score_request *request, int64_t frames) {
+scores *score_create(const score_request *request) {
     int32_t count = request->path_count - 1;
     scores *s = calloc(1, sizeof *s + count * sizeof(rendition));
     if (!s)
@@ -13,27 +13,19 @@ scores *score_create(const score_request *request, int64_t frames) {
     s->count = count;
     for (int32_t i = 0; i < count; i++)
         s->renditions[i].path = request->paths[1 + i];
-    s->indices = calloc(frames, sizeof(double));
-    s->times = calloc(frames, sizeof(double));
-    if (s->indices && s->times)
-        return s;
-    score_free(s);
-    return NULL;
+    return s;
 }
 
 void score_free(scores *s) {
     if (!s)
         return;
-    for (rendition *r = s->renditions; r < s->renditions + s->count; r++)
+    for (rendition *r = s->renditions; r < s->renditions + s->count; r++) {
         for (int32_t i = 0; i < r->count; i++)
             free(r->columns[i].values);
-    free(s->indices);
-    free(s->times);
+        free(r->indices);
+        free(r->times);
+    }
     free(s);
-}
-
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
 }
 
 const column *score_column(const rendition *r, const char *name) {
@@ -49,14 +41,16 @@ const column *score_headline(const rendition *r) {
 }
 
 // The first frame says which scores there are.
-static bool add_columns(rendition *r, const vp_item *item, int64_t frames) {
+static bool make_room(rendition *r, const vp_item *item, int64_t frames) {
+    r->indices = calloc(frames, sizeof(double));
+    r->times = calloc(frames, sizeof(double));
     const vp_value *v;
     for (int32_t i = 0; (v = vp_item_prop_at(item, i)) && r->count < MAX_COLUMNS; i++) {
         const char *name = v->name;
-        bool is_feature =
-            starts_with(name, "adm") || starts_with(name, "vif") || starts_with(name, "motion");
-        if (!is_feature && !starts_with(name, "psnr") && !starts_with(name, "ssim") &&
-            !starts_with(name, "vmaf"))
+        bool is_feature = score_starts_with(name, "adm") || score_starts_with(name, "vif") ||
+                          score_starts_with(name, "motion");
+        if (!is_feature && !score_starts_with(name, "psnr") && !score_starts_with(name, "ssim") &&
+            !score_starts_with(name, "vmaf"))
             continue;
         column *c = &r->columns[r->count++];
         snprintf(c->name, sizeof c->name, "%s", name);
@@ -64,27 +58,24 @@ static bool add_columns(rendition *r, const vp_item *item, int64_t frames) {
         if (!(c->values = calloc(frames, sizeof(double))))
             return false;
     }
-    return true;
+    return r->indices && r->times;
 }
 
-vp_status score_keep(scores *s, vp_item *const *row, int64_t most, vp_error *err) {
-    s->indices[s->frames] = (double)vp_item_prop(row[0], "index")->i;
-    s->times[s->frames] = vp_item_prop(row[0], "time")->f;
-    for (int32_t i = 0; i < s->count; i++) {
-        rendition *r = &s->renditions[i];
-        const vp_item *item = row[1 + i];
-        if (s->frames == 0 && !add_columns(r, item, most))
-            return score_no_memory(err);
-        for (column *c = r->columns; c < r->columns + r->count; c++) {
-            const vp_value *value = vp_item_prop(item, c->name);
-            if (!value)
-                return vp_error_set(err, VP_ERR_INPUT,
-                                    "'%s' turns grey at %.3f s; score its parts apart", r->path,
-                                    s->times[s->frames]);
-            c->values[s->frames] = value->f;
-        }
+vp_status score_keep(rendition *r, const vp_item *reference, const vp_item *item, int64_t most,
+                     vp_error *err) {
+    if (r->frames == 0 && !make_room(r, item, most))
+        return score_no_memory(err);
+    r->indices[r->frames] = (double)vp_item_prop(reference, "index")->i;
+    r->times[r->frames] = vp_item_prop(reference, "time")->f;
+    for (column *c = r->columns; c < r->columns + r->count; c++) {
+        const vp_value *value = vp_item_prop(item, c->name);
+        if (!value)
+            return vp_error_set(err, VP_ERR_INPUT,
+                                "'%s' turns grey at %.3f s; score its parts apart", r->path,
+                                r->times[r->frames]);
+        c->values[r->frames] = value->f;
     }
-    s->frames++;
+    r->frames++;
     return VP_OK;
 }
 
@@ -120,13 +111,12 @@ static void pool(column *c, int64_t count, const double **sorted) {
         c->pooled.worst[i] = i < count ? sorted[i] - c->values : -1;
 }
 
-vp_status score_pool(scores *s, vp_error *err) {
-    const double **sorted = calloc(s->frames, sizeof *sorted);
+vp_status score_pool(rendition *r, vp_error *err) {
+    const double **sorted = calloc(r->frames, sizeof *sorted);
     if (!sorted)
         return score_no_memory(err);
-    for (rendition *r = s->renditions; r < s->renditions + s->count; r++)
-        for (int32_t i = 0; i < r->count; i++)
-            pool(&r->columns[i], s->frames, sorted);
+    for (int32_t i = 0; i < r->count; i++)
+        pool(&r->columns[i], r->frames, sorted);
     free(sorted);
     return VP_OK;
 }

@@ -35,14 +35,14 @@ static void write_pooled_row(FILE *out, const column *c, int width) {
     fputc('\n', out);
 }
 
-static void write_worst(FILE *out, const scores *s, const column *c) {
+static void write_worst(FILE *out, const rendition *r, const column *c) {
     fprintf(out, "  worst %s:", c->name);
     for (int i = 0; i < WORST_FRAMES && c->pooled.worst[i] >= 0; i++) {
         int64_t at = c->pooled.worst[i];
         char clock[32];
-        format_clock(clock, s->times[at]);
+        format_clock(clock, r->times[at]);
         fprintf(out, "%s %.2f at %s (frame %.0f)", i ? "," : "", c->values[at], clock,
-                s->indices[at]);
+                r->indices[at]);
     }
     fputc('\n', out);
 }
@@ -61,7 +61,7 @@ void score_write_table(FILE *out, const scores *s) {
         for (const column *c = r->columns; c < end; c++)
             if (!c->is_feature)
                 write_pooled_row(out, c, width);
-        write_worst(out, s, score_headline(r));
+        write_worst(out, r, score_headline(r));
     }
 }
 
@@ -83,9 +83,9 @@ void score_write_csv(FILE *out, const scores *s) {
         const column *columns[MAX_COLUMNS];
         for (int i = 0; i < count; i++)
             columns[i] = score_column(r, names[i]);
-        for (int64_t frame = 0; frame < s->frames; frame++) {
+        for (int64_t frame = 0; frame < r->frames; frame++) {
             csv_text(out, r->path);
-            fprintf(out, ",%.0f", s->indices[frame]);
+            fprintf(out, ",%.0f", r->indices[frame]);
             for (int i = 0; i < count; i++) {
                 fputc(',', out);
                 if (columns[i])
@@ -143,16 +143,16 @@ static void write_pooled(FILE *out, const pooled *p) {
 }
 
 // By hand, since a tree of a long video's scores would take many times their memory.
-void score_write_json_of(FILE *out, const scores *s, const rendition *r) {
+void score_write_json_of(FILE *out, const rendition *r) {
     fprintf(out, "{\n  \"version\": \"vp %s\",\n  \"path\": ", vp_version());
     write_string(out, r->path);
     fputs(",\n  \"fps\": ", out);
-    write_number(out, round(100 * (double)s->frames / s->seconds) / 100);
+    write_number(out, round(100 * (double)r->frames / r->seconds) / 100);
     fputs(",\n  \"frames\": [", out);
-    for (int64_t frame = 0; frame < s->frames; frame++) {
+    for (int64_t frame = 0; frame < r->frames; frame++) {
         fprintf(out, "%s\n    {\"frameNum\": %.0f, \"time\": ", frame ? "," : "",
-                s->indices[frame]);
-        write_number(out, s->times[frame]);
+                r->indices[frame]);
+        write_number(out, r->times[frame]);
         for (int32_t i = 0; i < r->count; i++) {
             fputs(i ? ", " : ", \"metrics\": {", out);
             write_key(out, &r->columns[i]);
@@ -173,7 +173,7 @@ void score_write_json(FILE *out, const scores *s) {
     for (int32_t i = 0; i < s->count; i++) {
         if (s->count > 1)
             fputs(i ? ",\n" : "[\n", out);
-        score_write_json_of(out, s, &s->renditions[i]);
+        score_write_json_of(out, &s->renditions[i]);
     }
     if (s->count > 1)
         fputs("]\n", out);

@@ -1,4 +1,4 @@
-vp_builtin_plugin(io npy.c pattern.c plugin.c raw.c sink.c table.c writer.c)
+vp_builtin_plugin(io npy.c plugin.c raw.c sink.c table.c writer.c)
 target_link_libraries(vp_io PRIVATE vp_support)
 
 if(VP_TESTS)

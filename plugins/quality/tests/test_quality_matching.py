@@ -1,5 +1,6 @@
 """vp score on videos that differ in more than quality: it gives the right scores, or an error."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -108,6 +109,26 @@ def test_a_wrong_range_tag_is_an_error():
     assert least_psnr(score(*files, ignore_tags=True)) == 60
 
 
+@pytest.mark.parametrize("shown", [np.s_[100:], np.s_[:40], np.s_[130:142]], ids=str)
+def test_black_does_not_hide_a_lost_or_wrong_tag(shown):
+    frames = np.zeros((200, 48, 64), np.uint8)
+    frames[shown] = panning(200)[shown]
+    full = write_y4m("a.y4m", frames, colour=FULL)
+    assert least_psnr(score(full, write_y4m("b.y4m", frames))) == 60
+    with pytest.raises(vp.InputError, match="a tag is wrong"):
+        score(full, write_y4m("c.y4m", frames, colour=LIMITED))
+
+
+def test_black_does_not_hide_a_wrong_matrix(clip):
+    source = ["-f", "lavfi", "-i", "testsrc2=96x64:d=1,tpad=start=25"]
+    files = [
+        clip(f"quality_late_{tag}.mp4", *source, "-vf", f"setparams=colorspace={tag}", *LOSSLESS)
+        for tag in ("bt709", "bt470bg")
+    ]
+    with pytest.raises(vp.InputError, match="a tag is wrong"):
+        score(*files)
+
+
 def test_full_range_keeps_its_white_at_another_depth(device):
     shallow = write_y4m("a.y4m", X, colour=FULL)
     levels = np.rint(X / 255 * 1023).astype(np.uint16)
@@ -179,25 +200,65 @@ def test_unequal_lengths_need_align(cli, tmp_path, device, align):
     ],
 )
 def test_unequal_rates_need_align(rate, align, frames):
-    write_y4m("other.y4m", X[frames], rate)
+    write_y4m("x.y4m", panning(12))
+    write_y4m("other.y4m", panning(12)[frames], rate)
     with pytest.raises(vp.InputError, match=r"at 25 a second, but .* at [\d.]+; .*align='time'"):
         score("x.y4m", "other.y4m")
     got = score("x.y4m", "other.y4m", align=align)
     assert (got.frames["frame"], least_psnr(got)) == (frames, 60)
 
 
-@pytest.mark.parametrize("rate", ["30", "24", "20", "15"])
-def test_time_pairs_the_frames_that_ffmpeg_keeps(clip, rate):
-    source = clip("quality_60.mp4", "-f", "lavfi", "-i", "testsrc2=96x64:r=60:d=1", *LOSSLESS)
-    other = clip(f"quality_60_at_{rate}.mkv", "-i", source, "-vf", f"fps={rate}", *LOSSLESS)
-    for got in score(source, [source, other], align="time"):
-        assert (len(got.frames["frame"]), least_psnr(got)) == (int(rate), 60)
+@pytest.mark.parametrize("containers", [("mp4", "mp4"), ("mkv", "mp4"), ("mkv", "mkv")], ids=str)
+@pytest.mark.parametrize("how", ["-r 30", "-r 25", "-r 50", "-r 5", "-vf fps=30", "-vf fps=24"])
+def test_time_pairs_the_frames_that_ffmpeg_keeps(clip, containers, how):
+    pattern = ["-f", "lavfi", "-i", "testsrc2=96x64:r=60:d=1"]
+    source = clip(f"quality_60.{containers[0]}", *pattern, *LOSSLESS)
+    name = f"quality_60_{containers[0]}{how.replace(' ', '')}.{containers[1]}"
+    other = clip(name, "-i", source, *how.split(), *LOSSLESS)
+    got = score(source, other, align="time")
+    assert (len(got.frames["frame"]), least_psnr(got)) == (int(re.findall(r"\d+", how)[0]), 60)
 
 
-def test_renditions_of_two_new_rates_are_scored_apart():
-    files = write_y4m("a.y4m", X[::2], "25:2"), write_y4m("b.y4m", X[1::4], "25:4")
-    with pytest.raises(vp.InputError, match="score them apart"):
-        score("x.y4m", files, align="time")
+def test_each_rendition_keeps_its_own_frames(device):
+    kept = {"25:2": [0, 1, 3, 5, 7, 9], "25:4": [1, 5, 9], "25:1": list(range(12))}
+    x, y = panning(12), panning(12) & 0xFC
+    files = [write_y4m(f"{len(kept[rate])}.y4m", y[kept[rate]], rate) for rate in kept]
+    ladder = score(write_y4m("x.y4m", x), files, align="time", device=device, plot="ladder.svg")
+    for got, frames in zip(ladder, kept.values(), strict=True):
+        assert got.frames["frame"] == frames
+        wanted = oracle.predict(oracle.features(x[frames], y[frames]))
+        assert got.frames["vmaf"] == pytest.approx(wanted, abs=1e-3)
+
+
+def test_a_still_is_paired_by_its_times():
+    still = X[[0] * 12]
+    files = write_y4m("a.y4m", still), write_y4m("b.y4m", still[::2], "25:2")
+    assert score(*files, align="time").frames["frame"] == [0, 2, 4, 6, 8, 10]
+
+
+def test_a_lost_range_tag_does_not_mislead_the_pairing_of_a_fade():
+    fade = (panning(1) // 4 + 4 * np.arange(48)[:, None, None]).astype(np.uint8)
+    files = write_y4m("a.y4m", fade, colour=FULL), write_y4m("b.y4m", fade[::2], "25:2")
+    assert least_psnr(score(*files, align="time")) == 60
+
+
+@pytest.mark.parametrize(
+    ("frames", "right", "wrong"),
+    [
+        (np.s_[:40:2], "time", "order"),
+        (np.s_[:80:2], "time", "order"),  # both were cut to one count
+        (np.s_[:40], "order", "time"),
+        (np.s_[:30], "order", "time"),
+    ],
+    ids=str,
+)
+def test_the_wrong_alignment_names_the_right_one(frames, right, wrong):
+    write_y4m("a.y4m", panning(40))
+    write_y4m("b.y4m", panning(80)[frames], "25:2")
+    with pytest.raises(vp.InputError, match=f"match those of 'a.y4m' .*; give align='{right}'"):
+        score("a.y4m", "b.y4m", align=wrong)
+    assert least_psnr(score("a.y4m", "b.y4m", align=right)) == 60
+    assert least_psnr(score("a.y4m", "b.y4m", align=wrong, force=True)) < 40
 
 
 def test_a_variable_rate_made_constant_needs_align(clip):

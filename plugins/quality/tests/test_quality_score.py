@@ -100,6 +100,38 @@ def test_json_of_a_ladder_is_a_list_or_a_file_each(cli, folder):
     assert [r["path"] for r in json.loads((folder / "all.json").read_text())] == names
 
 
+def test_json_takes_the_placeholders_of_vp_run(cli, folder):
+    (folder / "sub").mkdir()
+    shutil.copy("x.y4m", "sub/y.y4m")
+    command = ["score", "x.y4m", "y.y4m", "sub/y.y4m", "--json"]
+    assert "write {path}" in cli(*command, "{name}.json", status=2).stderr
+    cli(*command, "new/{{{path}}}.json")
+    for name in command[2:4]:
+        assert json.loads((folder / f"new/{{{name}}}.json").read_text())["path"] == name
+    cli("score", "x.y4m", "y.y4m", "--json", "{name}/{name}.json")
+    assert (folder / "y/y.json").exists()
+
+
+@pytest.mark.parametrize("option", ["--csv", "--json", "--plot"])
+@pytest.mark.parametrize("name", ["source.y4m", "source"])
+def test_a_forgotten_file_name_does_not_cost_a_video(cli, folder, option, name):
+    shutil.copy("x.y4m", name)
+    assert f"'{name}'" in cli("score", option, name, "x.y4m", "y.y4m", status=2).stderr
+    assert (folder / name).read_bytes() == (folder / "x.y4m").read_bytes()
+
+
+@pytest.mark.parametrize("option", ["--csv", "--json", "--plot"])
+def test_an_empty_file_or_an_earlier_result_is_replaced_under_any_name(cli, folder, option):
+    (folder / "out").touch()
+    for name in ("x.y4m", "y.y4m"):
+        cli("score", "x.y4m", name, option, "out")
+        assert name in (folder / "out").read_text()
+
+
+def test_help_gives_the_default_batch_size(cli):
+    assert "batch (default: 8)" in cli("score", "--help").stdout
+
+
 def test_one_frame(folder, device):
     files = write_y4m(folder / "a.y4m", X[:1]), write_y4m(folder / "b.y4m", Y[:1])
     got = vp.score(*files, model="m.json", device=device, plot="one.svg")
@@ -146,9 +178,10 @@ def test_names_stay_text(cli, folder):
         (["y.y4m", "--model", "gone.json"], 1, "the model 'gone.json'"),
         (["y.y4m", "--model", "x.y4m"], 1, "the model 'x.y4m' is not JSON"),
         (["y.y4m", "--model", "m.json", "--phone"], 2, "no score_transform"),
-        (["y.y4m", "--csv", "y.y4m"], 2, "both an input and an output"),
+        (["y.y4m", "--csv", "y.y4m"], 2, "would replace 'y.y4m'"),
         (["y.y4m", "--csv", "s", "--json", "s"], 2, "two writers"),
-        (["y.y4m", "--json", "{stem}.json"], 2, "only {name} is filled in"),
+        (["y.y4m", "--json", "{stem}.json"], 2, "only {name} and {path} are filled in"),
+        (["y.y4m", "--json", "{part}.json"], 2, "only {name} and {path} are filled in"),
         (["y.y4m", "--csv", "{name}.csv"], 2, "only for JSON"),
         (["y.y4m", "--model", "m.json", "--json", "m.json"], 2, "both an input and an output"),
         (["y.y4m", "--align", "end"], 2, "--align takes order or time"),
@@ -165,7 +198,7 @@ def test_python_writes_what_the_command_does(cli, folder):
     assert repr(got) + "\n" == done.stdout
     for suffix in ("csv", "svg"):
         assert (folder / f"a.{suffix}").read_text() == (folder / f"b.{suffix}").read_text()
-    with pytest.raises(vp.UsageError, match="both an input and an output"):
+    with pytest.raises(vp.UsageError, match="would replace"):
         vp.score("x.y4m", "y.y4m", csv="y.y4m")
 
 

@@ -1,7 +1,7 @@
 // Paths with the placeholders {name}, {path} and {part}, which split an output into pieces.
 // A brace that is meant as it stands is doubled.
-#ifndef VP_IO_PATTERN_H
-#define VP_IO_PATTERN_H
+#ifndef VP_SUPPORT_PATTERN_H
+#define VP_SUPPORT_PATTERN_H
 
 #include <stdbool.h>
 #include <stdint.h>
