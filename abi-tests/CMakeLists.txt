@@ -3,7 +3,5 @@ if(NOT VP_TESTS)
 endif()
 
 foreach(part sim rig ordering fuzz gate faulty stored)
-    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-        add_subdirectory(${part})
-    endif()
+    add_subdirectory(${part})
 endforeach()

@@ -24,7 +24,8 @@ if(VP_TESTS OR VP_BENCH)
 endif()
 if(VP_TESTS)
     # The large pictures among later cases take minutes under TSan.
+    string(COMPARE EQUAL "${VP_SANITIZE}" thread is_under_tsan)
     add_test(NAME image_check_kernels COMMAND image_check_kernels
-             --cases $<IF:$<STREQUAL:${VP_SANITIZE},thread>,24,1000>)
+             --cases $<IF:${is_under_tsan},24,1000>)
     set_tests_properties(image_check_kernels PROPERTIES LABELS gpu TIMEOUT 600)
 endif()
