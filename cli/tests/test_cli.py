@@ -295,6 +295,9 @@ def test_a_trace_names_the_operators_and_never_replaces_an_input(cli):
     trace = json.loads(Path("trace.json").read_text())
     names = " ".join(event["name"] for event in trace)
     assert "image.resize" in names
+    writers = [event for event in trace if event["name"].startswith("io.write")]
+    callbacks = {event["args"]["callback"] for event in writers}
+    assert callbacks == {"create", "run", "flush", "flush_epoch", "commit", "destroy"}
     before = snapshot()
     for option in ("--trace", "--save"):
         assert "both an input" in run(cli, f"{option} ./a.y4m {JOB}", status=2).stderr

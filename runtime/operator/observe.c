@@ -26,7 +26,11 @@ static void list_buffer(text *out, const vp_item *item, int32_t *count) {
 }
 
 static void trace_leg(const vp_call *call, int64_t now) {
-    static const char *const kinds[] = {"create", "run", "flush", "commit", "destroy", "scope"};
+    static const char *const kinds[] = {
+        [CALL_CREATE] = "create", [CALL_RUN] = "run",
+        [CALL_FLUSH] = "flush",   [CALL_FLUSH_EPOCH] = "flush_epoch",
+        [CALL_COMMIT] = "commit", [CALL_DESTROY] = "destroy",
+        [CALL_SCOPE] = "scope"};
     text details = {0};
     int32_t count = 0;
     text_add(&details, "\"callback\":\"%s\",\"rows\":%d,\"position\":%" PRId64 ",\"reads\":[",
