@@ -1,13 +1,14 @@
 """Times `vp score`, start-up included, beside libvmaf, and compares their scores.
 
-libvmaf is the one in the `ffmpeg` of the package imageio-ffmpeg, and runs on the CPU. It computes
-VMAF alone; vp computes PSNR and SSIM as well.
+libvmaf is the `vmaf` program on the PATH, or else the one in the `ffmpeg` of the package
+imageio-ffmpeg. It runs on the CPU and computes VMAF alone; vp computes PSNR and SSIM as well.
 """
 
 import importlib
 import importlib.util
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +22,8 @@ MODEL = DATA / "quality/vmaf_v0.6.1.json"
 SOURCE = DATA / "video/bigbuckbunny.mp4"
 CLIP_FRAMES = 60
 CORES = len(os.sched_getaffinity(0))
-HAVE_PEER = importlib.util.find_spec("imageio_ffmpeg") is not None
+VMAF = shutil.which("vmaf")
+HAVE_FILTER = importlib.util.find_spec("imageio_ffmpeg") is not None
 HEADER = ["input", "frames", "on", "vp, frames a second", "libvmaf", "ratio", "largest difference"]
 
 
@@ -96,9 +98,14 @@ def ours(pair: list[Path], device: str, threads: int) -> Result:
     return measure([VP, "score", *pair, *options], log, threads)
 
 
-def theirs(pair: list[Path], threads: int) -> Result:
+def theirs(pair: list[Path], threads: int) -> Result | None:
     log = pair[0].with_name("libvmaf.json")
     workers = threads if threads > 1 else 0
+    if VMAF and pair[0].suffix == ".y4m":
+        files = ["-r", pair[0], "-d", pair[1], "-m", f"path={MODEL}", "--json", "-o", log]
+        return measure([VMAF, "-q", *files, "--threads", workers], log, threads)
+    if not HAVE_FILTER:
+        return None
     # The model that libvmaf holds by default is MODEL.
     graph = f"libvmaf=n_threads={workers}:log_fmt=json:log_path='{log}'"
     ffmpeg = importlib.import_module("imageio_ffmpeg").get_ffmpeg_exe()
@@ -111,9 +118,9 @@ def row(name: str, pair: list[Path], device: str, threads: int) -> list[object]:
     cap = os.environ.get("VP_SIMD")
     own = ours(pair, device, threads)
     cells = [name, len(own.scores), f"{how}, VP_SIMD={cap}" if cap else how, f"{own.rate:.0f}"]
-    if not HAVE_PEER or device == "cuda" or cap:
+    peer = None if device == "cuda" or cap else theirs(pair, threads)
+    if not peer:
         return [*cells, "-", "-", "-"]
-    peer = theirs(pair, threads)
     difference = max(abs(a - b) for a, b in zip(own.scores, peer.scores, strict=True))
     ratio = own.rate / peer.rate
     return [*cells, f"{peer.rate:.1f} ({peer.version})", f"{ratio:.1f}x", f"{difference:.4f}"]
@@ -151,8 +158,8 @@ def main() -> None:
     gpu = have_gpu()
     table(f"vp score on one thread ({machine()})", HEADER, one_thread_rows())
     table("vp score on every core, and on the GPU", HEADER, parallel_rows(gpu))
-    if not HAVE_PEER:
-        missing("libvmaf", "imageio-ffmpeg is not installed")
+    if not VMAF and not HAVE_FILTER:
+        missing("libvmaf", "no vmaf program is on the PATH, and imageio-ffmpeg is not installed")
     if not gpu:
         missing("CUDA", "no usable GPU")
 
