@@ -9,11 +9,9 @@ struct cpu_decoder {
     int threads;
 };
 
-// With frame threads, H.264 before FFmpeg 6.1 loses the mark that it puts on a frame which it has
-// patched up. There every frame carries a count of the rows that were really decoded, which tells
-// the same if a frame is one slice. With several, even later versions lose some marks.
-#define LOSES_MARKS (LIBAVCODEC_VERSION_INT < AV_VERSION_INT(60, 31, 100))
-
+// With frame threads, H.264 can lose the mark that it puts on a frame which it has patched up. So
+// every frame carries a count of the rows that were really decoded, which tells the same if a frame
+// is one slice.
 int cpu_useful_threads(const track *t, int threads) {
     enum { MOST = 16 };
     enum AVCodecID codec = t->codec->codec_id;
@@ -90,7 +88,7 @@ static void tune_h264(AVCodecContext *context, const track *t) {
         context->flags2 |= AV_CODEC_FLAG2_SHOW_ALL;
     if (t->x264_build)
         av_opt_set_int(context->priv_data, "x264_build", t->x264_build, 0);
-    if (!LOSES_MARKS || context->thread_count == 1)
+    if (context->thread_count == 1)
         return;
     context->get_buffer2 = get_counted_buffer;
     context->draw_horiz_band = count_rows;
