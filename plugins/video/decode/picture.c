@@ -10,7 +10,7 @@
 static uint8_t tag(int code_point) { return code_point == 2 ? 0 : (uint8_t)code_point; }
 
 static uint32_t turn_of(const AVFrame *decoded, const track *t) {
-    // A photo's orientation is in its EXIF data; a video's is the container's to give.
+    // A photo's orientation is in its EXIF data; a video's is the track's, for all its frames.
     const AVFrameSideData *exif = av_frame_get_side_data(decoded, AV_FRAME_DATA_DISPLAYMATRIX);
     enum AVCodecID codec = t->codec->codec_id;
     if (exif && exif->size >= DISPLAY_MATRIX_BYTES && codec != AV_CODEC_ID_H264 &&

@@ -1,5 +1,7 @@
 #include "input/bitstream.h"
 
+#include "decode/turn.h"
+
 #include <libavutil/intreadwrite.h>
 
 // A position in a packet that is a series of units, each behind a length or a start code.
@@ -29,9 +31,15 @@ static const uint8_t *next_unit(units *u, int bytes) {
     return u->end - unit >= bytes ? unit : NULL;
 }
 
+// The end of the unit that next_unit has just given, or NULL if that is the last behind a start
+// code.
+static const uint8_t *end_of(const uint8_t *unit, units u) {
+    return u.length_bytes ? u.at : memmem(unit, u.end - unit, "\0\0\1", 3);
+}
+
 // Whether a parameter set differs from those that every decoder is opened with.
 static bool is_news(const inspector *in, const uint8_t *unit, units u) {
-    const uint8_t *end = u.length_bytes ? u.at : memmem(unit, u.end - unit, "\0\0\1", 3);
+    const uint8_t *end = end_of(unit, u);
     while (end && end > unit && end[-1] == 0)
         end--;
     const AVCodecContext *known = in->context;
@@ -55,9 +63,78 @@ static void parse(inspector *in, const AVPacket *packet, traits *t) {
     t->height = parser->height;
 }
 
+// The bytes of a unit, less the 3 that follows two zeros so that they make no start code.
+typedef struct payload {
+    const uint8_t *at;
+    const uint8_t *end;
+    int zeros;
+} payload;
+
+// 0 past the end.
+static int next_byte(payload *p) {
+    if (p->zeros >= 2 && p->at < p->end && *p->at == 3) {
+        p->at++;
+        p->zeros = 0;
+    }
+    int byte = p->at < p->end ? *p->at++ : 0;
+    p->zeros = byte ? 0 : p->zeros + 1;
+    return byte;
+}
+
+static int64_t next_sei_number(payload *p) {
+    int64_t number = 0;
+    for (int byte = 255; byte == 255; number += byte)
+        byte = next_byte(p);
+    return number;
+}
+
+// Bits that cancel, mirror x and mirror y, and then 16 for an anticlockwise turn after mirroring.
+static uint32_t turn_from_sei(uint32_t bits) {
+    static const uint32_t quarters[] = {0, TURN_TRANSPOSE | TURN_FLIP_X, TURN_FLIP_X | TURN_FLIP_Y,
+                                        TURN_TRANSPOSE | TURN_FLIP_Y};
+    uint32_t angle = bits >> 5 & 0xffff;
+    uint32_t flips = (bits >> 22 & 1 ? TURN_FLIP_X : 0) | (bits >> 21 & 1 ? TURN_FLIP_Y : 0);
+    return bits >> 23 ? 0 : flips ^ quarters[(angle + 0x2000) / 0x4000 % 4];
+}
+
+// A unit of supplemental information is a series of messages, each a type, a size and its data.
+static void read_sei(payload p, traits *t) {
+    enum { DISPLAY_ORIENTATION = 47, SHORTEST = 3 };
+    while (p.end - p.at >= SHORTEST) {
+        int64_t type = next_sei_number(&p);
+        int64_t size = next_sei_number(&p);
+        uint32_t bits = 0;
+        for (int64_t i = 0; i < size && p.at < p.end; i++) {
+            uint32_t byte = next_byte(&p);
+            bits |= i < 3 ? byte << (16 - 8 * i) : 0;
+        }
+        if (type == DISPLAY_ORIENTATION) {
+            t->states_turn = true;
+            t->turn = turn_from_sei(bits);
+        }
+    }
+}
+
+// It belongs before the slices, but some programs put it after those of a keyframe.
+static void find_orientation(const inspector *in, units u, traits *t) {
+    enum { H264_LAST_SLICE = 5, H264_SEI = 6, HEVC_LAST_SLICE = 31, HEVC_SEI = 39 };
+    bool is_h264 = in->codec == AV_CODEC_ID_H264;
+    int header_bytes = is_h264 ? 1 : 2;
+    for (const uint8_t *nal; (nal = next_unit(&u, header_bytes));) {
+        int type = is_h264 ? nal[0] & 31 : nal[0] >> 1 & 63;
+        if (type <= (is_h264 ? H264_LAST_SLICE : HEVC_LAST_SLICE) && !t->key)
+            return;
+        if (type == (is_h264 ? H264_SEI : HEVC_SEI)) {
+            const uint8_t *end = end_of(nal, u);
+            read_sei((payload){nal + header_bytes, end ? end : u.end}, t);
+        }
+    }
+}
+
 static void inspect_h264(inspector *in, const AVPacket *packet, units u, traits *t) {
     enum { SLICE = 1, IDR = 5, SPS = 7, PPS = 8 };
     parse(in, packet, t);
+    find_orientation(in, u, t);
     t->irregular |= in->parser->picture_structure != AV_PICTURE_STRUCTURE_FRAME;
     bool sequence_header = false;
     for (const uint8_t *nal; (nal = next_unit(&u, 1));) {
@@ -78,6 +155,7 @@ static void inspect_hevc(inspector *in, const AVPacket *packet, units u, traits 
     enum { RADL_N = 6, RASL_N = 8, RASL_R = 9, LAST_NON_REF = 14, BLA = 16, CRA = 21 };
     enum { VPS = 32, SPS = 33, PPS = 34 };
     parse(in, packet, t);
+    find_orientation(in, u, t);
     bool sequence_header = false;
     for (const uint8_t *nal; (nal = next_unit(&u, 2));) {
         int type = nal[0] >> 1 & 63;

@@ -8,17 +8,19 @@ typedef struct traits {
     int64_t order; // sorts the pictures from one restart to the next for display
     int width;     // 0 if the headers do not say
     int height;
-    int layer;       // temporal sub-layer
-    bool irregular;  // it may not be exactly one picture, or its place is unknown
-    bool intra;      // refers to no other picture
-    bool key;        // FFmpeg would call it a keyframe
-    bool restart;    // decoding can begin here
-    bool open;       // and pictures stored after it but shown before it need earlier ones
-    bool headers;    // carries parameter sets that the container lacks
-    bool sliced;     // an H.264 keyframe of several slices
-    bool invisible;  // is decoded but never shown
-    bool disposable; // no picture of its layer or a lower one refers to it
-    bool leading;    // no picture shown after the last restart refers to it
+    int layer;        // temporal sub-layer
+    bool irregular;   // it may not be exactly one picture, or its place is unknown
+    bool intra;       // refers to no other picture
+    bool key;         // FFmpeg would call it a keyframe
+    bool restart;     // decoding can begin here
+    bool open;        // and pictures stored after it but shown before it need earlier ones
+    bool headers;     // carries parameter sets that the container lacks
+    bool sliced;      // an H.264 keyframe of several slices
+    bool invisible;   // is decoded but never shown
+    bool disposable;  // no picture of its layer or a lower one refers to it
+    bool leading;     // no picture shown after the last restart refers to it
+    bool states_turn; // carries a display orientation
+    uint32_t turn;
 } traits;
 
 typedef struct inspector {

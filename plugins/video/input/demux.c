@@ -31,7 +31,8 @@ static vp_status choose_stream(demux *d, int wanted, vp_error *err) {
     char others[128] = "";
     for (unsigned i = 0; i < d->format->nb_streams; i++) {
         AVStream *stream = d->format->streams[i];
-        stream->discard = AVDISCARD_ALL;
+        // Only a short packet shows that a NUT file was cut, and it may be of any stream.
+        stream->discard = d->container == NUT ? AVDISCARD_DEFAULT : AVDISCARD_ALL;
         if (!is_video(stream))
             continue;
         av_strlcatf(others, sizeof others, "%s%u", *others ? " or " : "", i);
@@ -69,7 +70,10 @@ static vp_status describe_track(demux *d, vp_error *err) {
     if (!(t->codec = avcodec_parameters_alloc()) || avcodec_parameters_copy(t->codec, codec) < 0)
         return out_of_memory(err);
     t->file_serial = d->source->file->serial;
-    t->aspect = d->stream->sample_aspect_ratio;
+    // FFmpeg makes an aspect of a picture's dots per inch, which viewers and other readers ignore.
+    bool is_picture = d->container == PHOTO || d->container == PICTURES || d->container == APNG ||
+                      d->container == GIF;
+    t->aspect = is_picture ? (AVRational){1, 1} : d->stream->sample_aspect_ratio;
     const uint8_t *matrix = side_data(d->stream, AV_PKT_DATA_DISPLAYMATRIX, DISPLAY_MATRIX_BYTES);
     t->turn = matrix ? turn_from_matrix((const int32_t *)matrix) : 0;
 #if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(61, 19, 100)
@@ -116,6 +120,9 @@ static vp_status open_format(demux *d, vp_error *err) {
 
     const AVInputFormat *kind = NULL;
     av_probe_input_buffer2(format->pb, &kind, "", format, 0, 0);
+    // A binary trailer can put the probe off a JPEG file.
+    if (!kind && memcmp(d->source->head, "\xff\xd8\xff", 3) == 0)
+        kind = av_find_input_format("jpeg_pipe");
     bool known = kind && av_match_list(kind->name, CONTAINERS, ',') > 0;
     if (known && avformat_open_input(&d->format, "", kind, NULL) >= 0)
         return VP_OK;
@@ -161,6 +168,8 @@ vp_status demux_open(demux *d, source *s, int stream, vp_error *err) {
     d->container = container_of(d->format->iformat, s);
     if (d->container == MOV || d->container == MATROSKA || d->container == NUT)
         d->format->flags |= AVFMT_FLAG_NOPARSE;
+    if (d->container == DV) // its first frame says all, and a trailer would change the rate
+        d->format->probesize = HEAD_BYTES;
     if (!describes_itself(d))
         VP_TRY(find_streams(d, err));
     VP_TRY(choose_stream(d, stream, err));
@@ -172,7 +181,9 @@ vp_status demux_open(demux *d, source *s, int stream, vp_error *err) {
 }
 
 static bool lost_its_place(const demux *d, int64_t pos) {
-    return d->container == MATROSKA && d->source->went_back >= 0 && pos > d->source->went_back;
+    if (d->container == MATROSKA)
+        return d->source->went_back >= 0 && pos > d->source->went_back;
+    return d->gap && pos >= d->gap;
 }
 
 // A change of parameters is announced once, perhaps on a packet that a jump passes over. So the
@@ -193,13 +204,27 @@ static int carry_parameters(demux *d, AVPacket *packet) {
     return 0;
 }
 
+// The reader of transport streams pauses in its search of a long gap, which may prove a trailer.
+static int read_past_gaps(demux *d, AVPacket *packet) {
+    for (;;) {
+        int64_t before = avio_tell(d->source->io);
+        int result = av_read_frame(d->format, packet);
+        if (result != AVERROR(EAGAIN) || d->container != MPEGTS ||
+            avio_tell(d->source->io) <= before)
+            return result;
+        d->gap = d->gap ? d->gap : before;
+    }
+}
+
 static int next_packet(demux *d, AVPacket *packet) {
     int result;
-    while ((result = av_read_frame(d->format, packet)) >= 0) {
+    while ((result = read_past_gaps(d, packet)) >= 0) {
         bool ours = packet->stream_index == d->stream->index;
         if (ours && (result = carry_parameters(d, packet)) < 0)
             break;
         if (ours && packet->size && (!d->landing || packet->pos >= d->landing))
+            break;
+        if (d->container == NUT && packet_is_cut(d, packet))
             break;
         av_packet_unref(packet);
     }
@@ -240,9 +265,10 @@ vp_status demux_read(demux *d, AVPacket *packet, vp_error *err) {
     if (d->container == PHOTO && d->packets)
         return VP_END;
     int result = take_packet(d, packet);
+    bool ended = result == AVERROR_EOF || is_trailer(d, result < 0 ? NULL : packet);
     VP_TRY(source_failure(d->source, err));
-    if (result == AVERROR_EOF && !file_is_cut(d) && !lost_its_place(d, INT64_MAX))
-        return VP_END;
+    if (ended)
+        return file_is_cut(d) ? DAMAGED : VP_END;
     if (result < 0 || packet->flags & AV_PKT_FLAG_CORRUPT || lost_its_place(d, packet->pos) ||
         (d->landing && packet->pos != d->landing) || packet_is_cut(d, packet))
         return DAMAGED;
@@ -256,7 +282,7 @@ vp_status demux_read(demux *d, AVPacket *packet, vp_error *err) {
         d->last_end = packet->pos + packet->size;
     }
     d->landing = 0;
-    return still_prepare(packet, d->stream->codecpar, err);
+    return still_prepare(packet, d->track.codec, err);
 }
 
 // Moves on by one sample. Fails at the end, and where an edit list goes back in the file.

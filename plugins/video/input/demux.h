@@ -46,6 +46,7 @@ typedef struct demux {
     int64_t first_pos; // of the first of them
     int64_t last_pos;  // of the last that has a position
     int64_t last_end;  // the position just past that one
+    int64_t gap;       // where the reader first found a long stretch with no packets; 0: nowhere
     int64_t first_pts;
     int64_t last_pts;
     landmark here;                  // as far as the table has been followed

@@ -7,6 +7,9 @@
 
 enum { OGG_HEADER = 27, MOST_HEADER = OGG_HEADER + 255 };
 
+// Past the end of any file.
+#define FAR (INT64_MAX / 2)
+
 // The size of the unit that starts with `head`, or 0 if it is unknown or no unit starts there.
 // Past the end of the file, `head` holds zeros.
 typedef uint64_t measure(const uint8_t *head);
@@ -58,29 +61,45 @@ static uint64_t mxf_triplet(const uint8_t *head) {
     return KEY + 1 + digits + length;
 }
 
-// By how many bytes the last of the units from `position` on runs past the end of the file.
-static uint64_t overhang(source *s, int64_t position, measure *size_of) {
-    while (position < s->size && !file_unwanted(s->file)) {
-        uint8_t head[MOST_HEADER] = {0};
-        uint64_t size = source_peek(s, position, head, sizeof head) ? size_of(head) : 0;
-        uint64_t left = s->size - position;
-        if (!size || size > left)
-            return size ? size - left : 0;
-        position += (int64_t)size;
-    }
-    return 0;
+// The length of a Matroska number, which its first byte tells. Over 8 if it is not one.
+static int ebml_digits(uint8_t first) { return first ? 8 - av_log2(first) : 9; }
+
+// One that states no size counts as its header alone, so that the elements in it come next.
+static uint64_t ebml_element(const uint8_t *head) {
+    // The header, the segment, what a segment holds, and what a cluster holds.
+    static const uint32_t ids[] = {0x1A45DFA3, 0x18538067, 0x114D9B74, 0x1549A966, 0x1654AE6B,
+                                   0x1043A770, 0x1941A469, 0x1254C367, 0x1C53BB6B, 0x1F43B675,
+                                   0xEC,       0xBF,       0xE7,       0xA7,       0xAB,
+                                   0xA3,       0xA0};
+    int id_bytes = head[0] & 0x80 ? 1 : 4;
+    bool known = false;
+    for (size_t i = 0; i < FF_ARRAY_ELEMS(ids); i++)
+        known |= ids[i] == (id_bytes == 1 ? head[0] : AV_RB32(head));
+    int digits = ebml_digits(head[id_bytes]);
+    if (!known || digits > 8)
+        return known ? id_bytes + 1 : 0;
+    uint64_t unstated = (UINT64_C(1) << 7 * digits) - 1;
+    uint64_t size = AV_RB64(head + id_bytes) >> (64 - 8 * digits) & unstated;
+    return id_bytes + digits + (size == unstated ? 0 : size);
 }
 
-// Whether the file goes from `position` to its end without these eight bytes.
-static bool lacks_mark(source *s, int64_t position, const char *mark) {
-    enum { MARK_BYTES = 8, STEP = 4096 };
-    for (; position < s->size; position += STEP) {
-        uint8_t part[STEP + MARK_BYTES] = {0};
-        if (file_unwanted(s->file) || !source_peek(s, position, part, sizeof part) ||
-            memmem(part, sizeof part, mark, MARK_BYTES))
-            return false;
+// Where the run of units from `position` on ends, which is past the file's end if the last is cut.
+static int64_t end_of_units(source *s, int64_t position, measure *size_of) {
+    for (uint64_t size = 1; size && position < FAR && !file_unwanted(s->file);) {
+        uint8_t head[MOST_HEADER] = {0};
+        size = source_peek(s, position, head, sizeof head) ? size_of(head) : 0;
+        position += (int64_t)FFMIN(size, (uint64_t)FAR);
     }
-    return true;
+    return position;
+}
+
+static bool last_unit_is_cut(source *s, int64_t position, measure *size_of) {
+    return end_of_units(s, position, size_of) > s->size;
+}
+
+// Whether the file goes from `position` to its end without this mark.
+static bool lacks_mark(source *s, int64_t position, const char *mark, int bytes) {
+    return source_find(s, position, FAR, mark, bytes) == FAR;
 }
 
 // A segment index lists the sizes of the fragments that follow it.
@@ -103,7 +122,7 @@ static bool mp4_is_cut(const demux *d) {
     source *s = d->source;
     int count = avformat_index_get_entries_count(d->stream);
     const AVIndexEntry *last = avformat_index_get_entry(d->stream, count - 1);
-    if ((last && last->pos + last->size > s->size) || overhang(s, 0, mp4_box))
+    if ((last && last->pos + last->size > s->size) || last_unit_is_cut(s, 0, mp4_box))
         return true;
     // An index of the whole file comes before the first sample.
     uint8_t head[16] = {0};
@@ -115,11 +134,28 @@ static bool mp4_is_cut(const demux *d) {
     return false;
 }
 
+// The reader gives up at a trailer as it does at damage, but only after the last element. A pipe
+// cannot be followed from its start, so it is followed from the reader's last good element too.
+static bool matroska_is_cut(source *s) {
+    return s->went_back >= 0 &&
+           (s->went_back_from <= end_of_units(s, 0, ebml_element) ||
+            s->went_back_from <= end_of_units(s, s->went_back - 1, ebml_element));
+}
+
 static bool transport_stream_is_cut(const demux *d) {
-    int64_t size = d->source->size;
-    int64_t unit = 0;
+    enum { PACKET = 188, SYNC = 0x47, SCRAMBLED = 0xc0 };
+    source *s = d->source;
+    int64_t unit = 0; // a packet and what some recorders put between them
     av_opt_get_int(d->format->priv_data, "ts_packetsize", 0, &unit);
-    return unit > 0 && size % unit && (size - d->first_pos) % unit;
+    int64_t start = d->last_pos + unit - PACKET;
+    if (unit < PACKET || start >= s->size)
+        return false;
+    int64_t last = start + (s->size - 1 - start) / unit * unit;
+    uint8_t head[4] = {0};
+    uint8_t before = SYNC;
+    source_peek(s, last, head, sizeof head);
+    source_peek(s, last - unit, &before, 1);
+    return last + PACKET > s->size && before == SYNC && head[0] == SYNC && !(head[3] & SCRAMBLED);
 }
 
 // Programs that add metadata can be a little off in the size that they state.
@@ -139,12 +175,14 @@ static bool lacks_mxf_footer(const source *s) {
            AV_RB64(s->head + KEY + 1 + digits + FOOTER_FIELD) >= (uint64_t)s->size;
 }
 
-// The header's length counts frames or ticks, as its writer saw fit. Nothing says how long the last
-// frame lasts, so it may have a second.
+// The header's length counts frames or ticks, as its writer saw fit. Unless each frame is one tick,
+// nothing says how long the last lasts, so it may have a second.
 static bool ivf_is_short(const demux *d) {
     uint32_t length = AV_RL32(d->source->head + 24);
-    double ticks_left = length - ((double)d->last_pts - (double)d->first_pts);
-    bool counts_ticks = ticks_left >= 0 && ticks_left * av_q2d(d->stream->time_base) <= 1;
+    double ticks = (double)d->last_pts - (double)d->first_pts;
+    bool tick_each = d->packets > 1 && ticks == (double)(d->packets - 1);
+    double seconds_left = (length - ticks) * av_q2d(d->stream->time_base);
+    bool counts_ticks = !tick_each && seconds_left >= 0 && seconds_left <= 1;
     return length != UINT32_MAX && length > d->packets && !counts_ticks;
 }
 
@@ -153,33 +191,51 @@ static bool lacks_gif_trailer(source *s, int64_t position) {
     return source_peek(s, position, &byte, 1) && byte != 0x3B;
 }
 
+// Whether no more frames follow, where they are of one size and each starts with `mark`. What is
+// exactly as long as some frames is taken for frames that were overwritten.
+static bool frames_are_over(const demux *d, const char *mark, int64_t frame_bytes) {
+    source *s = d->source;
+    int bytes = (int)strlen(mark);
+    uint8_t next[8] = {0};
+    if (!source_peek(s, d->last_end, next, bytes))
+        return false;
+    int present = s->size < 0 ? bytes : (int)FFMIN(bytes, s->size - d->last_end);
+    return memcmp(next, mark, present) != 0 && lacks_mark(s, d->last_end, mark, bytes) &&
+           (s->size - d->last_end) % frame_bytes != 0;
+}
+
+static bool y4m_is_over(const demux *d) {
+    static const char mark[] = "FRAME\n"; // which is not part of a packet
+    return d->packets && frames_are_over(d, mark, d->last_end - d->last_pos + sizeof mark - 1);
+}
+
 bool file_is_cut(const demux *d) {
     source *s = d->source;
     switch (d->container) {
     case MOV:
         return mp4_is_cut(d);
+    case MATROSKA:
+        return matroska_is_cut(s);
     case MPEGTS:
         return transport_stream_is_cut(d);
     case AVI: // some writers count a chunk's header in its size
-        return overhang(s, 0, riff_chunk) > 8;
+        return end_of_units(s, 0, riff_chunk) > s->size + 8;
     case Y4M:
-        return d->last_end != s->size;
-    case NUT: // only a stream for a pipe is written without an index
-        return !s->from_pipe && lacks_mark(s, d->last_end, "NX\xdd\x67\x2f\x23\xe6\x4e");
+        return d->last_end != s->size && !y4m_is_over(d);
     case FLV:
-        return overhang(s, d->last_pos, flv_tag) || flv_is_short(s);
+        return last_unit_is_cut(s, d->last_pos, flv_tag) || flv_is_short(s);
     case ASF:
-        return overhang(s, 0, asf_object);
+        return last_unit_is_cut(s, 0, asf_object);
     case OGG:
-        return overhang(s, d->last_pos, ogg_page);
+        return last_unit_is_cut(s, d->last_pos, ogg_page);
     case MXF:
-        return overhang(s, d->last_pos, mxf_triplet) || lacks_mxf_footer(s);
+        return last_unit_is_cut(s, d->last_pos, mxf_triplet) || lacks_mxf_footer(s);
     case IVF:
         return ivf_is_short(d);
     case GIF: // a whole one may lack its trailer, or go on after it
         return lacks_gif_trailer(s, d->last_end) && lacks_gif_trailer(s, s->size - 1);
     case APNG:
-        return lacks_mark(s, d->last_pos, "\0\0\0\0IEND");
+        return lacks_mark(s, d->last_pos, "\0\0\0\0IEND", 8);
     default:
         return false;
     }
@@ -223,12 +279,66 @@ static bool lacks_gif_end(const AVPacket *packet) {
     return at > packet->size;
 }
 
+// The parser makes a packet of whatever follows the last picture.
+static bool holds_no_picture(const AVPacket *packet, const char *mark) {
+    int bytes = (int)strlen(mark);
+    return !memmem(packet->data, packet->size, mark, FFMIN(bytes, packet->size));
+}
+
+// Frames have no mark, but they end at the index, unless a synchronisation point follows it.
+static bool follows_nut_index(const demux *d, const AVPacket *packet) {
+    enum { MOST_ELIDED = 255 }; // bytes that a packet has but the file leaves out
+    int64_t from = FFMAX(d->last_pos, d->last_end - MOST_ELIDED);
+    int64_t index = source_find(d->source, from, packet->pos, "NX\xdd\x67\x2f\x23\xe6\x4e", 8);
+    return index >= 0 && index < packet->pos &&
+           lacks_mark(d->source, index, "NK\xe4\xad\xee\xca\x45\x69", 8);
+}
+
+// Frames have no mark, but text in the place of a frame's size makes it absurd.
+static bool ivf_is_over(const demux *d) {
+    enum { FRAME_HEADER = 12, ABSURD = 1 << 28 };
+    uint8_t size[4] = {0};
+    source_peek(d->source, d->last_end + FRAME_HEADER, size, sizeof size);
+    return AV_RL32(size) >= ABSURD;
+}
+
+static bool ogg_is_over(const demux *d) {
+    int64_t end = end_of_units(d->source, d->last_pos, ogg_page);
+    return avio_tell(d->source->io) > end && lacks_mark(d->source, end, "OggS", 4);
+}
+
+bool is_trailer(const demux *d, const AVPacket *packet) {
+    enum AVCodecID codec = d->stream->codecpar->codec_id;
+    if (!d->packets)
+        return false;
+    switch (d->container) {
+    case MATROSKA: // these two fail only once they have searched the rest of the file for frames
+        return !packet && d->source->went_back >= 0;
+    case NUT:
+        return !packet || follows_nut_index(d, packet);
+    case Y4M:
+        return !packet && y4m_is_over(d);
+    case OGG:
+        return !packet && ogg_is_over(d);
+    case IVF:
+        return ivf_is_over(d);
+    case DV:
+        return frames_are_over(d, "\x1f\x07", d->last_end - d->last_pos);
+    case PICTURES:
+        if (codec == AV_CODEC_ID_PPM || codec == AV_CODEC_ID_PGM)
+            return packet && holds_no_picture(packet, "P");
+        return packet && codec == AV_CODEC_ID_PNG && holds_no_picture(packet, "\x89PNG\r\n");
+    default:
+        return false;
+    }
+}
+
 bool packet_is_cut(const demux *d, const AVPacket *packet) {
     const source *s = d->source;
     enum AVCodecID codec = d->stream->codecpar->codec_id;
     switch (d->container) {
     case NUT: // its reader shortens the packet
-        return s->io->eof_reached && packet->pos + packet->size == s->size;
+        return s->io->eof_reached && packet->pos + packet->size >= s->size;
     case DV: // and this one fills it up from the frame before
         return s->size >= 0 && packet->pos + packet->size > s->size;
     case GIF:

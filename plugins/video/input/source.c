@@ -53,11 +53,29 @@ static ssize_t read_at(source *s, uint8_t *to, int64_t bytes, int64_t position) 
 }
 
 bool source_peek(source *s, int64_t position, uint8_t *to, int bytes) {
+    // A pipe that has not ended may still give the rest.
+    while (s->window && s->size < 0 && s->window_end - bytes < position && extend_window(s) >= 0) {
+    }
     if (position >= s->window_end - s->window_fill)
         return read_at(s, to, bytes, position) > 0;
-    if (position == 0)
-        memcpy(to, s->head, FFMIN(bytes, HEAD_BYTES));
-    return position == 0;
+    if (position < 0 || position >= HEAD_BYTES)
+        return false;
+    memcpy(to, s->head + position, FFMIN(bytes, HEAD_BYTES - position));
+    return true;
+}
+
+int64_t source_find(source *s, int64_t from, int64_t to, const char *mark, int mark_bytes) {
+    uint8_t part[4096];
+    for (; to - from >= mark_bytes; from += (int)sizeof part - mark_bytes + 1) {
+        int bytes = (int)FFMIN((int)sizeof part, to - from);
+        memset(part, 0, bytes);
+        if (file_unwanted(s->file) || !source_peek(s, from, part, bytes))
+            return s->size >= 0 && from >= s->size ? to : -1;
+        const uint8_t *found = memmem(part, bytes, mark, mark_bytes);
+        if (found)
+            return from + (found - part);
+    }
+    return to;
 }
 
 static int on_read(void *opaque, uint8_t *to, int bytes) {
@@ -79,8 +97,10 @@ static int64_t on_seek(void *opaque, int64_t offset, int whence) {
         return s->window ? AVERROR(ENOSYS) : s->size;
     if ((whence & ~AVSEEK_FORCE) != SEEK_SET || offset < s->window_end - s->window_fill)
         return AVERROR(ESPIPE);
-    if (s->went_back < 0 && offset <= avio_tell(s->io))
+    if (s->went_back < 0 && offset <= avio_tell(s->io)) {
         s->went_back = offset;
+        s->went_back_from = avio_tell(s->io);
+    }
     return s->position = offset;
 }
 
@@ -139,7 +159,6 @@ static bool needs_seeking(const uint8_t *head, int size) {
 
 static vp_status open_pipe(source *s, bool rewinds, vp_error *err) {
     s->size = -1;
-    s->from_pipe = true;
     if (!(s->window = av_malloc(WINDOW_BYTES)))
         return out_of_memory(err);
     while (s->size < 0 && s->window_fill < HEAD_BYTES)

@@ -14,10 +14,10 @@ typedef struct source {
     int fd;
     int64_t size; // -1 for a pipe that has not ended
     int64_t position;
-    bool from_pipe;           // even if it has been copied to a file
     uint8_t head[HEAD_BYTES]; // the first bytes
     int error;                // the errno of a read that failed
     int64_t went_back;        // where the reader first sought backwards since this was set to -1
+    int64_t went_back_from;   // and how far it had got
     uint8_t *window;          // for a pipe: the latest bytes, so that short seeks work
     int64_t window_end;       // the position just past them
     int window_fill;
@@ -32,6 +32,9 @@ vp_status source_rewind(source *s, vp_error *err);
 // Reads up to `bytes` without moving `io`. False at the end. Of a pipe, only the head and the
 // latest bytes are kept.
 bool source_peek(source *s, int64_t position, uint8_t *to, int bytes);
+
+// Where `mark` first is from the byte `from` up to `to`, or else `to`. -1 if they cannot be read.
+int64_t source_find(source *s, int64_t from, int64_t to, const char *mark, int mark_bytes);
 
 // The error behind a failed read, or VP_OK if the data is to blame.
 vp_status source_failure(const source *s, vp_error *err);

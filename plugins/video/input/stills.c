@@ -64,6 +64,21 @@ static vp_status check_tiff(tiff t, vp_error *err) {
     return VP_OK;
 }
 
+// FFmpeg leaves YCbCr untagged, which would mean limited range. TIFF's defaults are JPEG's.
+static void tag_tiff(const tiff *t, AVCodecParameters *codec) {
+    enum { YCBCR = 6, CENTRED = 1, HALF_THE_FOOTROOM = 8 };
+    if (tiff_number(t, TIFF_PHOTOMETRIC, 0) != YCBCR)
+        return;
+    bool limited = tiff_fraction(t, TIFF_BLACK_AND_WHITE, 0) >= HALF_THE_FOOTROOM;
+    codec->color_range = limited ? AVCOL_RANGE_MPEG : AVCOL_RANGE_JPEG;
+    double red = tiff_fraction(t, TIFF_LUMA_WEIGHTS, 0.299);
+    codec->color_space = fabs(red - 0.2126) < 0.01   ? AVCOL_SPC_BT709
+                         : fabs(red - 0.2627) < 0.01 ? AVCOL_SPC_BT2020_NCL
+                                                     : AVCOL_SPC_BT470BG;
+    bool centred = tiff_number(t, TIFF_CHROMA_POSITION, CENTRED) == CENTRED;
+    codec->chroma_location = centred ? AVCHROMA_LOC_CENTER : AVCHROMA_LOC_TOPLEFT;
+}
+
 static bool open_exif(tiff *exif, const uint8_t *data, int64_t size) {
     // Some programs keep the name that the data has in a JPEG file.
     int name = size >= 6 && memcmp(data, "Exif\0\0", 6) == 0 ? 6 : 0;
@@ -102,17 +117,23 @@ static bool find_exif(tiff *exif, const AVPacket *packet, const AVCodecParameter
     }
 }
 
-vp_status still_prepare(AVPacket *packet, const AVCodecParameters *codec, vp_error *err) {
+vp_status still_prepare(AVPacket *packet, AVCodecParameters *codec, vp_error *err) {
     // For the orientations 2 to 8: the stored (x, y) is shown at (a x + c y, b x + d y).
     static const struct {
         int a, b, c, d;
     } turns[] = {{-1, 0, 0, 1}, {-1, 0, 0, -1}, {1, 0, 0, -1}, {0, 1, 1, 0},
                  {0, 1, -1, 0}, {0, -1, -1, 0}, {0, -1, 1, 0}};
+    // The decoder would read a trailer as more chunks.
+    if (codec->codec_id == AV_CODEC_ID_WEBP && packet->size > 8 &&
+        AV_RL32(packet->data + 4) < packet->size - 8U && av_packet_make_writable(packet) >= 0)
+        av_shrink_packet(packet, 8 + (int)AV_RL32(packet->data + 4));
     tiff exif;
     if (!find_exif(&exif, packet, codec))
         return VP_OK;
-    if (codec->codec_id == AV_CODEC_ID_TIFF)
+    if (codec->codec_id == AV_CODEC_ID_TIFF) {
         VP_TRY(check_tiff(exif, err));
+        tag_tiff(&exif, codec);
+    }
     uint32_t i = tiff_number(&exif, TIFF_ORIENTATION, 1) - 2;
     if (i >= FF_ARRAY_ELEMS(turns))
         return VP_OK;

@@ -8,8 +8,12 @@
 enum {
     TIFF_SUBFILE_TYPE = 254,
     TIFF_COMPRESSION = 259,
+    TIFF_PHOTOMETRIC = 262,
     TIFF_ORIENTATION = 274,
     TIFF_SAMPLE_FORMAT = 339,
+    TIFF_LUMA_WEIGHTS = 529,
+    TIFF_CHROMA_POSITION = 531,
+    TIFF_BLACK_AND_WHITE = 532,
 };
 
 typedef struct tiff {
@@ -27,5 +31,8 @@ bool tiff_next(tiff *t);
 
 // The first number that a tag of the current directory holds.
 uint32_t tiff_number(const tiff *t, int tag, uint32_t if_absent);
+
+// The same for a tag that may hold fractions.
+double tiff_fraction(const tiff *t, int tag, double if_absent);
 
 #endif

@@ -15,6 +15,19 @@ static vp_status adopt_parameters(AVCodecParameters *codec, const AVPacket *pack
     return VP_OK;
 }
 
+// An orientation inside the stream holds for the whole file, so that it does not depend on which
+// packets are read or decoded, or by what.
+static vp_status adopt_turn(walk *w, const traits *t, vp_error *err) {
+    if (!t->states_turn || w->container_turns || t->turn == w->demux.track.turn)
+        return VP_OK;
+    if (w->begun)
+        return set_error(err, VP_ERR_INPUT,
+                         "changes its display orientation midway, which vp cannot follow; split "
+                         "it there, or encode it again");
+    w->demux.track.turn = t->turn;
+    return VP_OK;
+}
+
 static vp_status read_coded(walk *w, coded *c, vp_error *err) {
     if (!(c->packet = av_packet_alloc()))
         return out_of_memory(err);
@@ -33,6 +46,7 @@ static vp_status read_coded(walk *w, coded *c, vp_error *err) {
     w->demux.track.sliced |= c->traits.sliced;
     if ((int64_t)c->traits.width * c->traits.height > MAX_PIXELS)
         return too_large(err, c->traits.width, c->traits.height);
+    VP_TRY(adopt_turn(w, &c->traits, err));
 
     if (w->demux.packets == 1)
         w->stamps_are_dts = w->demux.container == AVI || c->packet->pts == AV_NOPTS_VALUE;
@@ -66,6 +80,7 @@ vp_status walk_open(walk *w, source *s, int stream, vp_error *err) {
     w->timeline = timeline_start(d->stream->time_base, rate.num ? rate : d->stream->r_frame_rate,
                                  d->format->iformat->flags & AVFMT_TS_DISCONT);
     w->sampler.slack = timeline_slack(&w->timeline);
+    w->container_turns = d->track.turn != 0;
 
     // A recording can start anywhere.
     int64_t undecodable = 0;
@@ -77,6 +92,7 @@ vp_status walk_open(walk *w, source *s, int stream, vp_error *err) {
         *err = w->error;
         return w->reason == DAMAGED ? damaged_at(err, 0) : w->reason;
     }
+    w->begun = true;
     if (undecodable && w->planner)
         vp->log(w->file->op, VP_LOG_WARNING,
                 "'%s' starts with %" PRId64 " frames before its first keyframe, which are left out",

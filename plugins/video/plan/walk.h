@@ -25,7 +25,9 @@ typedef struct walk {
     inspector inspector;
     timeline timeline;
     sampler sampler;
-    bool stamps_are_dts; // the container has no presentation times
+    bool stamps_are_dts;  // the container has no presentation times
+    bool container_turns; // which overrides an orientation inside the stream
+    bool begun;           // the first packet that can be decoded has been read
 
     coded *window; // in decoding order, from a keyframe on
     int count;

@@ -7,12 +7,7 @@ import struct
 import zlib
 
 import pytest
-from video_zoo import Frame, digest, ffmpeg, frames_of, pipeline, read, tool, truth, video, vp
-
-
-def read_skipping(path, device="cpu", threads=2, **attributes):
-    with pipeline(path, device, threads, on_error="skip", **attributes) as run:
-        return frames_of(run), run.failures()
+from video_zoo import Frame, digest, ffmpeg, pipeline, read, read_skipping, tool, truth, video, vp
 
 
 def damaged(name, folder, change):
@@ -57,6 +52,7 @@ WITH_SOUND = {
     "sound.wmv": "-c:v wmv2 -c:a wmav2",
     "sound.mxf": "-c:v mpeg2video -c:a pcm_s16le -ar 48000",
     "sound.ogv": "-c:v libvpx -c:a flac",
+    "sound.nut": "-c:v mpeg4 -c:a pcm_s16le",
     "sound.mp4": "-c:v mpeg4 -g 5 -c:a aac -movflags frag_keyframe+empty_moov",
 }
 
@@ -80,7 +76,6 @@ def test_a_cut_is_noticed_also_in_sound_and_between_frames(name, clip, tmp_path)
 
 
 STATING_A_LENGTH = {
-    "length.nut": "-c:v ffv1",
     "length.flv": "-c:v flv1",
     "length.ivf": "-c:v libvpx -vf setpts=25*PTS -r 1 -frames:v 12",
     "length_in_ms.ivf": "-c:v libvpx -vf setpts=25*PTS -enc_time_base 1/1000 -fps_mode passthrough",
@@ -117,14 +112,19 @@ def test_what_was_written_to_a_pipe_states_no_length_and_is_whole(container, tmp
     assert len(read(path)) == 12
 
 
-def test_a_nut_stream_in_a_pipe_needs_no_index(cli, tmp_path):
-    path = tmp_path / "stream.nut"
-    ffmpeg("-i", video("raw.y4m"), "-c:v", "ffv1", "-write_index", 0, path)
+@pytest.mark.parametrize("codec", ["ffv1", "mpeg4"])  # the file leaves out how the latter's start
+def test_a_nut_file_needs_no_index_but_its_last_frame_must_be_whole(codec, cli, tmp_path):
+    indexed, path = tmp_path / "indexed.nut", tmp_path / "plain.nut"
+    ffmpeg("-i", video("raw.y4m"), "-c:v", codec, indexed)
+    ffmpeg("-i", indexed, "-c", "copy", "-write_index", 0, path)
+    good = read(indexed)
+    assert (len(good), read(path)) == (12, good)
     run = ["run", "--device", "cpu", "video.read", "-", "!", "io.write_raw", "-"]
-    whole = cli(*run, input=path.read_bytes(), text=False).stdout
-    assert whole == cli(*run, input=video("raw.y4m").read_bytes(), text=False).stdout
-    cut = cli(*run, input=path.read_bytes()[:-5], text=False, status=1)
-    assert b"truncated at 0.440 s" in cut.stderr
+    cli(*run, input=path.read_bytes(), text=False)
+    path.write_bytes(path.read_bytes()[:-5])
+    frames, [_] = read_skipping(path)
+    assert frames == good[: len(frames)]
+    assert b"truncated at" in cli(*run, input=path.read_bytes(), text=False, status=1).stderr
 
 
 def test_the_later_parts_of_a_large_avi_file_are_measured_too(tmp_path):

@@ -1,5 +1,6 @@
 """The frames are FFmpeg's: the same count, order, pixels, times and tags, on both devices."""
 
+import re
 import struct
 
 import numpy as np
@@ -103,6 +104,73 @@ def test_mirrored_and_turned(name, matrix, turn, device, tmp_path):
     before, after = (vp.ops.image.convert(p, format="rgb24").numpy() for p in (stored, upright))
     for channel in range(3):
         assert np.abs(after[..., channel].astype(int) - turn(before[..., channel])).mean() < 0.2
+
+
+def with_orientation(name, degrees, flip_x=0, flip_y=0):
+    """A raw stream whose first picture has a display orientation message, behind another one."""
+    bits = flip_x << 22 | flip_y << 21 | degrees * 65536 // 360 << 5
+    is_h264 = name.endswith("h264")
+    other = b"\5\x11" + b"\xaa" * 14 + b"\0\0\3\1"  # the 3 is an escape, which does not count
+    unit = b"\0\0\0\1" + (b"\6" if is_h264 else b"\x4e\1") + other + b"\x2f\3"
+    unit += (bits | (0b01001 if is_h264 else 0b11000)).to_bytes(3) + b"\x80"
+    data = video(name).read_bytes()
+    at = re.search(b"\0\0\1\x65" if is_h264 else b"\0\0\1[\x26\x28\x2a]\1", data).start()
+    return data[:at] + unit + data[at:]
+
+
+@pytest.mark.parametrize("name", ["h264.h264", "hevc.hevc"])
+@pytest.mark.parametrize(
+    ("message", "turn"),
+    [
+        ((90,), np.rot90),
+        ((180,), lambda plane: np.rot90(plane, 2)),
+        ((270, 0, 1), lambda plane: np.rot90(np.flipud(plane), 3)),
+        ((90, 1, 0), lambda plane: np.rot90(np.fliplr(plane))),
+        ((0, 1, 0), np.fliplr),
+    ],
+)
+def test_an_orientation_inside_the_stream(name, message, turn, device, tmp_path):
+    path = tmp_path / name
+    path.write_bytes(with_orientation(name, *message))
+    for stored, upright in zip(pictures(video(name)), pictures(path, device), strict=True):
+        for before, after in zip(planes(stored), planes(upright), strict=True):
+            np.testing.assert_array_equal(after, turn(before))
+    assert read(path, device, indices=[40]) == [read(path)[40]]
+    [[found]] = vp.Pipeline(vp.ops.video.probe(path))
+    assert (found.props["width"], found.props["height"]) == (upright.width, upright.height)
+
+    # Some versions of FFmpeg turn only the first frame.
+    first = ["-i", path, "-frames:v", 1, "-f", "framemd5", "-"]
+    assert device == "cuda" or read(path)[0].md5 == zoo.ffmpeg(*first).split()[-1]
+
+
+def test_the_containers_orientation_overrides_the_streams(tmp_path):
+    raw, path = tmp_path / "turned.h264", tmp_path / "turned.mp4"
+    raw.write_bytes(with_orientation("h264.h264", 90))
+    zoo.ffmpeg("-i", raw, "-c", "copy", "-use_editlist", 0, path)
+    [stored] = pictures(video("h264.h264"), limit=1)
+    [plain] = pictures(with_matrix(path, tmp_path / "plain.mp4", 1, 0, 0, 1), limit=1)
+    [mirrored] = pictures(with_matrix(path, tmp_path / "mirrored.mp4", -1, 0, 0, 1), limit=1)
+    np.testing.assert_array_equal(planes(plain)[0], np.rot90(planes(stored)[0]))
+    np.testing.assert_array_equal(planes(mirrored)[0], np.fliplr(planes(stored)[0]))
+
+
+def test_an_orientation_may_be_repeated_but_not_changed(device, tmp_path):
+    path = tmp_path / "joined.h264"
+    path.write_bytes(with_orientation("h264.h264", 90) * 2)
+    good = read(path, device)
+    assert len(good) == 100
+    path.write_bytes(with_orientation("h264.h264", 90) + with_orientation("h264.h264", 180))
+    frames, [failure] = zoo.read_skipping(path, device)
+    assert (len(frames) > 40, frames) == (True, good[: len(frames)])
+    assert "changes its display orientation" in failure["error"]
+
+
+def test_an_orientation_that_ffmpeg_put_after_the_slices(tmp_path):
+    path = tmp_path / "turned.mp4"
+    insert = "filter_units=remove_types=6,h264_metadata=display_orientation=insert:rotate=90"
+    zoo.ffmpeg("-i", video("h264.mp4"), "-c", "copy", "-bsf:v", insert, path)
+    assert [(picture.width, picture.height) for picture in pictures(path)] == [(144, 160)] * 50
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from video_zoo import pictures, planes, read, video, vp
+from video_zoo import ffmpeg, pictures, planes, read, video, vp
 
 Image = pytest.importorskip("PIL.Image")
 ImageOps = pytest.importorskip("PIL.ImageOps")
@@ -64,6 +64,37 @@ def test_a_lossy_webp_is_turned_and_has_centred_chroma(tmp_path):
     GRAY.save(tmp_path / "photo.webp", exif=exif(8))
     [photo] = pictures(tmp_path / "photo.webp")
     assert (photo.width, photo.height, photo.siting) == (90, 150, "center")
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.jpg", {}), ("a.png", {}), ("a.tiff", {}), ("b.png", MORE_PAGES)]
+)
+def test_dots_per_inch_do_not_stretch_a_picture(name, options, tmp_path):
+    GRAY.save(tmp_path / name, dpi=(72, 96), **options)
+    assert {picture.aspect for picture in pictures(tmp_path / name)} == {(1, 1)}
+
+
+def test_a_gif_has_square_pixels(tmp_path):
+    data = bytearray(video("animated.gif").read_bytes())
+    data[12] = 113  # twice as wide as high
+    (tmp_path / "a.gif").write_bytes(data)
+    assert {picture.aspect for picture in pictures(tmp_path / "a.gif")} == {(1, 1)}
+
+
+def test_a_ycbcr_tiff_has_the_colours_that_pillow_sees(tmp_path):
+    Image.open(video("still.png")).convert("YCbCr").save(tmp_path / "a.tiff")
+    [picture] = pictures(tmp_path / "a.tiff")
+    ours = vp.ops.image.convert(picture, format="rgb24").numpy().astype(int)
+    assert np.abs(ours - Image.open(tmp_path / "a.tiff").convert("RGB")).max() <= 2
+
+
+def test_a_ycbcr_tiff_is_tagged_as_it_says(tmp_path):
+    ffmpeg("-i", video("still.png"), "-s", "74x50", "-pix_fmt", "yuv420p", tmp_path / "tv.tiff")
+    tags = {529: (0.2126, 0.7152, 0.0722), 531: 2}
+    GRAY.convert("YCbCr").save(tmp_path / "bt709.tiff", tiffinfo=tags)
+    limited, bt709 = pictures([tmp_path / "tv.tiff", tmp_path / "bt709.tiff"])
+    assert (limited.range, limited.siting) == ("limited", "center")
+    assert (bt709.range, bt709.matrix, bt709.siting) == ("full", "bt709", "topleft")
 
 
 def test_an_avif_picture_is_upright_or_refused(tmp_path):

@@ -324,6 +324,11 @@ def read(path, device="cpu", threads=2, **attributes):
         return frames_of(frames)
 
 
+def read_skipping(path, device="cpu", threads=2, **attributes):
+    with pipeline(path, device, threads, on_error="skip", **attributes) as run:
+        return frames_of(run), run.failures()
+
+
 def pictures(path, device="cpu", **attributes):
     with pipeline(path, device, **attributes) as frames:
         return [picture for batch in frames for picture in batch]
