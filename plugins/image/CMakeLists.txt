@@ -1,5 +1,5 @@
 vp_builtin_plugin(image plugin.c operator.c settings.c image.c geometry.c result.c colour.c effect.c
-                  plan.c cpu/cpu.c cpu/filters.c cpu/plain.c cuda/launch.c)
+                  plan.c cpu/cpu.c cpu/filters.c cpu/plain.c cuda/layout.c cuda/launch.c)
 target_link_libraries(vp_image PRIVATE m Threads::Threads)
 vp_embed_kernels(vp_image image_kernels cuda/kernels.cu)
 

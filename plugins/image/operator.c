@@ -60,20 +60,26 @@ void destroy_operator(vp_call *call, const vp_args *args) {
     free(s);
 }
 
+static vp_status execute_on_cpu(const context *c, const work *todo) {
+    const kernels *k = choose_kernels(c->args->simd);
+    bool is_past_caches = outgrows_caches(todo);
+    for (const job *j = todo->jobs; j < todo->jobs + todo->job_count; j++) {
+        if (vp->cancelled(c->args->op))
+            return VP_ERR_CANCELLED;
+        if (!run_on_cpu(k, &c->worker->cpu, &todo->recipes[j->recipe], j, is_past_caches))
+            return vp_no_memory(c->call);
+    }
+    return VP_OK;
+}
+
 // Does the work that has been planned so far.
 static vp_status execute(const context *c) {
     const work *todo = &c->worker->planner.work;
-    const kernels *k = choose_kernels(c->args->simd);
-    vp_status status = VP_OK;
-    if (c->args->device != VP_CPU)
-        status = run_on_cuda(c->call, c->args->op, &c->worker->cuda, todo);
-    for (int64_t i = 0; c->args->device == VP_CPU && i < todo->job_count && status == VP_OK; i++) {
-        const job *j = &todo->jobs[i];
-        if (vp->cancelled(c->args->op))
-            status = VP_ERR_CANCELLED;
-        else if (!run_on_cpu(k, &c->worker->cpu, &todo->recipes[j->recipe], j))
-            status = vp_no_memory(c->call);
-    }
+    if (todo->job_count == 0)
+        return VP_OK;
+    vp_status status = c->args->device == VP_CPU
+                           ? execute_on_cpu(c, todo)
+                           : run_on_cuda(c->call, c->args->op, &c->worker->cuda, todo);
     clear_work(&c->worker->planner);
     return status;
 }

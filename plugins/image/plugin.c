@@ -117,4 +117,5 @@ static const vp_operator *const operators[] = {
     NULL};
 
 VP_PLUGIN(.name = "image", .version = VP_VERSION, .operators = operators,
+          .needs = (const char *const[]){VP_EXT_CUDA, NULL},
           .help = "Colour conversion, resizing, cropping and preprocessing for models");

@@ -67,6 +67,10 @@ SHARED void save_halves(uint8_t *to, floats v) {
     _mm_storeu_si128((__m128i *)to, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
+SHARED void save_past_caches(uint8_t *to, ints v) {
+    _mm256_stream_si256((__m256i *)to, (__m256i)v);
+}
+
 // Stores the first 12 of every 16 bytes.
 SHARED void save_triples(uint8_t *to, ints v) {
     ints packed = permute(v, lane_numbers() * 4 / 3);

@@ -6,7 +6,8 @@
 
 #include <stdlib.h>
 
-#define ROWS_AHEAD 8    // of the result, for prefetching
+#define CACHED_BYTES (8 << 20) // of results, that their reader may still find in a cache
+#define ROWS_AHEAD 8           // of the result, for prefetching
 #define TURNED_PAIRS 64 // room beyond a group's need; little enough for the first-level cache
 
 // One source plane on its way through the passes.
@@ -28,6 +29,7 @@ typedef struct strip {
     column_pair *turned;
     int32_t x;
     int32_t width;
+    bool is_past_caches;
 } strip;
 
 const kernels *choose_kernels(int32_t simd) {
@@ -137,20 +139,23 @@ static void store_row(const strip *at, const recipe *r, const job *j, int32_t y,
     int32_t planes = r->interleaved ? 1 : r->outputs;
     int64_t pixel_bytes = vp_dtype_bytes(r->dtype) * (r->interleaved ? r->outputs : 1);
     uint8_t *to[MAX_CHANNELS] = {0};
-    for (int32_t i = 0; i < planes; i++)
+    bool streams = at->is_past_caches;
+    for (int32_t i = 0; i < planes; i++) {
         to[i] = j->to[i] + y * r->pitches[i] + at->x * pixel_bytes;
+        streams &= (uintptr_t)to[i] % 64 == 0;
+    }
     // Floats come in runs so long that the processor's own prefetching does as well.
     bool prefetches = y + ROWS_AHEAD < r->height && (r->dtype == VP_U8 || r->dtype == VP_U16);
     for (int32_t i = 0; i < planes && prefetches; i++)
         for (int64_t offset = 0; offset < at->width * pixel_bytes; offset += 64)
             __builtin_prefetch(to[i] + ROWS_AHEAD * r->pitches[i] + offset, 1, 2);
     int32_t whole = at->width / GROUP * GROUP;
-    at->kernels->store(r, rows, 0, whole, to);
+    at->kernels->store(r, rows, 0, whole, to, streams);
     if (whole == at->width)
         return;
     _Alignas(64) uint8_t spare[MAX_CHANNELS][sizeof(float) * MAX_CHANNELS * GROUP];
-    at->kernels->store(r, rows, whole, GROUP,
-                       (uint8_t *[]){spare[0], spare[1], spare[2], spare[3]});
+    at->kernels->store(r, rows, whole, GROUP, (uint8_t *[]){spare[0], spare[1], spare[2], spare[3]},
+                       false);
     for (int32_t i = 0; i < planes; i++)
         memcpy(to[i] + whole * pixel_bytes, spare[i], (size_t)((at->width - whole) * pixel_bytes));
 }
@@ -239,7 +244,17 @@ static bool share_memory(cpu_scratch *scratch, stream *streams, int32_t count) {
     return true;
 }
 
-bool run_on_cpu(const kernels *k, cpu_scratch *scratch, const recipe *r, const job *j) {
+bool outgrows_caches(const work *todo) {
+    int64_t floats = 0;
+    for (const job *j = todo->jobs; j < todo->jobs + todo->job_count; j++) {
+        const recipe *r = &todo->recipes[j->recipe];
+        floats += r->dtype == VP_F32 ? (int64_t)r->width * r->height * r->outputs : 0;
+    }
+    return floats * (int64_t)sizeof(float) > CACHED_BYTES;
+}
+
+bool run_on_cpu(const kernels *k, cpu_scratch *scratch, const recipe *r, const job *j,
+                bool is_past_caches) {
     if (!scratch->rows)
         scratch->rows = allocate_zeros(sizeof(float) * MAX_CHANNELS * 2 * ROW_FLOATS);
     int32_t strip_width = divide_up(r->width, divide_up(r->width, MAX_STRIP) * RUN) * RUN;
@@ -251,9 +266,14 @@ bool run_on_cpu(const kernels *k, cpu_scratch *scratch, const recipe *r, const j
     if (!scratch->rows || !share_memory(scratch, streams, count))
         return false;
     for (int32_t x = 0; x < r->width; x += strip_width) {
-        strip at = {k, (column_pair *)scratch->memory, x, smaller(strip_width, r->width - x)};
+        strip at = {k, (column_pair *)scratch->memory, x, smaller(strip_width, r->width - x),
+                    is_past_caches};
         run_strip(&at, r, j, streams, scratch->rows);
     }
+#ifdef __x86_64__
+    if (is_past_caches) // such stores are not ordered with later ones
+        __builtin_ia32_sfence();
+#endif
     return true;
 }
 

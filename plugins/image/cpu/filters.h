@@ -4,8 +4,6 @@
 
 #include "kernels.h"
 
-#include <stdbool.h>
-
 #define CACHED_FILTERS 32
 
 typedef struct cached_filter {

@@ -8,6 +8,8 @@
 
 #include "../recipe.h"
 
+#include <stdbool.h>
+
 #define BAND 32        // rows that are filtered across together
 #define GROUP 16       // outputs of one call of `across`
 #define MAX_STRIP 1024 // columns that are made together
@@ -77,9 +79,10 @@ typedef struct kernels {
     void (*effect)(const recipe *r, const float *curves, float *const *rows, int32_t width);
 
     // Mixes and stores `width` pixels, a multiple of GROUP, from place `x` in the rows. Rows that
-    // are no input hold finite numbers.
-    void (*store)(const recipe *r, float *const *rows, int32_t x, int32_t width,
-                  uint8_t *const *to);
+    // are no input hold finite numbers. With `streams`, `to` is aligned to 64 bytes, and float32
+    // may go past the caches.
+    void (*store)(const recipe *r, float *const *rows, int32_t x, int32_t width, uint8_t *const *to,
+                  bool streams);
 } kernels;
 
 extern const kernels plain_kernels;

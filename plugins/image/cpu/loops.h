@@ -65,11 +65,12 @@ struct store_target {
     int32_t x;
     int32_t width;
     uint8_t *const *to;
+    bool streams;
 };
 
 static inline void store(const recipe *r, float *const *rows, int32_t x, int32_t width,
-                         uint8_t *const *to) {
-    store_by_case(r, &(store_target){rows, x, width, to}, MAX_CHANNELS);
+                         uint8_t *const *to, bool streams) {
+    store_by_case(r, &(store_target){rows, x, width, to, streams}, MAX_CHANNELS);
 }
 
 #endif

@@ -242,7 +242,7 @@ static void widen_vectors(const band *b, const uint8_t *in, int32_t width, float
 }
 
 // Stores one vector of levels or, for a float type, of the bits of floats.
-SHARED void put(uint32_t dtype, uint8_t *to, ints v) {
+SHARED void put(uint32_t dtype, uint8_t *to, ints v, bool streams) {
     if (dtype == VP_U8)
         save_bytes(to, v);
     else if (dtype == VP_U16)
@@ -251,6 +251,8 @@ SHARED void put(uint32_t dtype, uint8_t *to, ints v) {
         save_halves(to, (floats)v);
     else if (dtype == VP_BF16)
         save_shorts(to, (v + 0x7fff + (v >> 16 & 1)) >> 16 & 0xffff);
+    else if (streams)
+        save_past_caches(to, v);
     else
         save(to, v);
 }
@@ -260,7 +262,7 @@ SHARED int packs_pixels(store_case c) {
     return c.dtype == VP_U8 && c.interleaved && c.outputs >= 3;
 }
 
-SHARED void put_interleaved(uint8_t *to, const ints *values, store_case c) {
+SHARED void put_interleaved(uint8_t *to, const ints *values, store_case c, bool streams) {
     if (packs_pixels(c)) {
         static const int8_t orders[2][16] = {
             {0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11},
@@ -284,7 +286,7 @@ SHARED void put_interleaved(uint8_t *to, const ints *values, store_case c) {
         UNROLLED
         for (int32_t channel = 0; channel < c.outputs; channel++)
             mixed |= permute(values[channel], place / c.outputs) & (place % c.outputs == channel);
-        put(c.dtype, to + vp_dtype_bytes(c.dtype) * part * LANES, mixed);
+        put(c.dtype, to + vp_dtype_bytes(c.dtype) * part * LANES, mixed, streams);
     }
 }
 
@@ -298,6 +300,7 @@ SHARED void store_as(const recipe *r, const store_target *t, store_case c) {
     const floats top = splat_float(r->top);
     const int32_t width = t->width;
     const int32_t drop = r->drop;
+    const bool streams = t->streams;
     UNROLLED
     for (int32_t i = 0; i < MAX_CHANNELS; i++) {
         UNROLLED
@@ -326,12 +329,13 @@ SHARED void store_as(const recipe *r, const store_target *t, store_case c) {
                 values[i] = (ints)multiply_add(round_down(sum), gain[i], bias[i]);
         }
         if (c.interleaved) {
-            put_interleaved(out[0] + done * c.outputs * vp_dtype_bytes(c.dtype), values, c);
+            put_interleaved(out[0] + done * c.outputs * vp_dtype_bytes(c.dtype), values, c,
+                            streams);
             continue;
         }
         UNROLLED
         for (int32_t i = 0; i < c.outputs; i++)
-            put(c.dtype, out[i] + done * vp_dtype_bytes(c.dtype), values[i]);
+            put(c.dtype, out[i] + done * vp_dtype_bytes(c.dtype), values[i], streams);
     }
 }
 

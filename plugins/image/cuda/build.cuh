@@ -1,53 +1,54 @@
 // Builds the tables of weights on the device, which for a batch of random crops is far less to
 // send than the tables themselves.
 //
-// In a product, lane 4 * g + t holds four words of weights: for the rows g and g + 8 of the matrix,
-// first those that meet the lane's first word of samples, then those that meet its second. Which
-// sample is which within a product, and which output is which row, is ours to choose. The choices
-// below let a lane load neighbouring bytes, pass its results on without a shuffle, and end with
-// four neighbouring pixels.
+// In a product, lane 4 * g + t holds words of weights for the rows g and g + 8 of the matrix, which
+// meet its own words of samples. Which sample is which within a product, and which output is which
+// row, is ours to choose. The choices below let a lane pass its results on without a shuffle, and
+// end with four neighbouring pixels.
 #include "../taps.h"
 #include "tables.h"
 
-// The byte of a tile's weights that holds the high half for matrix row `row` and `unit`.
-static __device__ int32_t weight_place(const table &t, int32_t row, int32_t unit) {
-    int32_t step = unit / DEPTH;
-    int32_t lane = unit % DEPTH / 8;
-    int32_t word = unit % 8 / 4;
-    int32_t byte = unit % 4;
-    if (t.unit_bytes == 1) { // a piece feeds two products
-        step = unit / CHUNK * 2 + unit % PIECE / 8;
-        lane = unit % CHUNK / PIECE;
-    } else if (t.unit_bytes == 0) { // a lane has two neighbouring rows from each eight
-        lane = unit % 8 / 2;
-        word = unit % DEPTH / 16;
-        byte = unit % 16 / 8 * 2 + unit % 2;
-    }
-    return (step * STEP_PIECES + row % 8 * 4 + lane) * PIECE + (word * 2 + row / 8) * 4 + byte;
+// The bytes of a tile's weights that hold the two halves of one.
+struct weight_place {
+    int32_t high;
+    int32_t low;
+};
+
+static __device__ weight_place place_across(int32_t output, int32_t pixel) {
+    int32_t row = output / 4 * 2 + output % 2 + output % 4 / 2 * 8;
+    int32_t piece = pixel / STEP * STEP_PIECES + row % 8 * 4 + pixel % 16 / 4;
+    int32_t word = pixel % STEP / 16 * 2 + row / 8;
+    int32_t high = piece * PIECE + word * 4 + pixel % 4;
+    return {high, high + STEP_PIECES / 2 * PIECE};
+}
+
+// A lane has two neighbouring rows from each eight.
+static __device__ weight_place place_down(int32_t output, int32_t row) {
+    int32_t piece = row / GROUP_ROWS * GROUP_PIECES + output % 8 * 4 + row % 8 / 2;
+    int32_t high = piece * PIECE + output / 8 * 4 + row % GROUP_ROWS / 8 * 2 + row % 2;
+    return {high, high + PIECE / 2};
 }
 
 // A thread writes the weights of one output.
 static __device__ void build_output(const table &t, uint4 *memory, int32_t output) {
     int32_t tile = output / TILE;
     int32_t within = output % TILE;
-    uint4 *weights = memory + t.place.weights + (int64_t)tile * t.place.pieces;
-    for (uint32_t i = within; i < t.place.pieces; i += TILE)
+    uint4 *weights = memory + t.place.weights + (int64_t)tile * t.pieces;
+    for (int32_t i = within; i < t.pieces; i += TILE)
         weights[i] = uint4{};
     __syncwarp(0xffffU << (threadIdx.x & TILE));
     if (output >= t.axis.count)
         return;
-    int32_t origin = reach_of(&t.place, tile).first * t.stride;
-    if (t.unit_bytes)
-        origin -= origin % (PIECE / t.unit_bytes);
+    int32_t origin = reach_of(&t.place, tile).first & (t.is_down ? -1 : -RUN_PIXELS);
     taps mine = find_taps(&t.axis, output);
-    int32_t unit = mine.first * t.stride + t.offset - origin;
-    int32_t row = t.unit_bytes ? within / 4 * 2 + within % 2 + within % 4 / 2 * 8 : within;
     begin_weights(&mine);
-    for (int32_t k = 0; k < mine.count; k++, unit += t.stride) {
+    int8_t *bytes = reinterpret_cast<int8_t *>(weights);
+    for (int32_t k = 0; k < mine.count; k++) {
+        int32_t sample = mine.first + k - origin;
+        weight_place at = t.is_down ? place_down(within, sample) : place_across(within, sample);
         int32_t weight = next_weight(&mine, k);
-        uint8_t *high = reinterpret_cast<uint8_t *>(weights) + weight_place(t, row, unit);
-        high[0] = weight >> 8;
-        high[STEP_PIECES / 2 * PIECE] = weight;
+        bytes[at.high] = (weight + 128) >> 8; // both halves are signed
+        bytes[at.low] = weight;
     }
 }
 

@@ -1,122 +1,138 @@
-// Runs every job of a batch, whatever their sizes and formats. Warps work alone, a tile at a time.
+// Runs every job of a batch, whatever their sizes and formats.
 #include "build.cuh"
 #include "resample.cuh"
+#include "stage.cuh"
 #include "store.cuh"
 
-// The block's job and recipe, which every warp reads many times over, and its finished inputs.
-static __shared__ __align__(PIECE)
-job j;
-static __shared__ device_recipe d;
-extern __shared__ float4 waiting[];
+// In tiles.
+struct patch {
+    int32_t x;
+    int32_t y;
+    int32_t across;
+    int32_t down;
+};
 
-// Functions that several kernels call are not inlined, which more than halves the time to build.
-#define SUBROUTINE static __device__ __noinline__
-
-KERNEL const uint4 *weights_of(const uint4 *memory, const table_place &place, int32_t tile) {
-    return memory + (place.weights + tile * place.pieces + threadIdx.x % 32);
+// The first pixel that a tile reads.
+KERNEL int32_t origin_of(const device_plane &p, int32_t tile) {
+    return reach_of(&p.x, tile).first & (p.steps ? -RUN_PIXELS : -1);
 }
 
-KERNEL reach pieces_of(const device_input &in, int32_t tile) {
-    reach x = reach_of(&in.x, tile);
-    return {x.first * in.pixel_bytes & -PIECE,
-            (x.last * in.pixel_bytes + in.channel_byte) & -PIECE};
+KERNEL void describe_columns(block_view block, patch at, int32_t plane, int32_t warp) {
+    const device_plane &p = block->d.planes[plane];
+    int32_t last_tile = at.x + at.across - 1;
+    bool is_flipped = p.x.step < 0;
+    int32_t origin = origin_of(p, is_flipped ? last_tile : at.x);
+    int32_t last = reach_of(&p.x, is_flipped ? at.x : last_tile).last;
+    uintptr_t data = reinterpret_cast<uintptr_t>(block->j.from[plane]);
+    int32_t bytes = (last + 1 - origin) * p.pixel_bytes;
+    strip_plane s = {data + origin * p.pixel_bytes, bytes};
+    s.is_aligned = (data | p.pitch) % PIECE == 0 && origin % RUN_PIXELS == 0;
+    s.lane_bits = min(32 - __clz((bytes + PIECE - 2) / PIECE), 5);
+    if (warp == 0)
+        block->strips[plane] = s;
+    block->tiles[warp][plane] = {method_for(p, s, block->d.recipe.wide),
+                                 (origin_of(p, at.x + warp) - origin) * p.pixel_bytes,
+                                 p.x.weights + (at.x + warp) * p.steps * STEP_PIECES};
 }
 
-// The lane's first pixel.
-KERNEL int2 corner_of(int2 tile) {
-    int32_t lane = threadIdx.x % 32;
-    return {tile.x * TILE + lane % 4 * 4, tile.y * TILE + lane / 4};
-}
-
-template <int32_t kind>
-SUBROUTINE void make_input(const uint4 *memory, int32_t which, int2 tile, int32_t slot) {
-    const recipe &r = d.recipe;
-    const device_input &in = d.inputs[which];
-    const uint8_t *data = j.from[in.plane];
-    float4 *out = waiting + in.input * INPUT_SLOTS + slot;
-    if (in.read == READ_UNFILTERED)
-        return read_unfiltered<kind != JOBS_ANY>(r, in, data, corner_of(tile), out);
-    const source s = {data,
-                      in.pitch,
-                      in.row_bytes,
-                      pieces_of(in, tile.x),
-                      reach_of(&in.y, tile.y),
-                      weights_of(memory, in.x, tile.x),
-                      weights_of(memory, in.y, tile.y),
-                      WEIGHT_BITS - r.lift,
-                      r.ceiling};
-    resample<kind>(in.read, s, out);
-}
-
-SUBROUTINE void store_tidy(int2 tile, int32_t slot) {
-    const store_target target = {&j, nullptr, waiting + slot, corner_of(tile)};
-    store_by_case(&d.recipe, &target, TIDY_CHANNELS);
-}
-
-// With `is_shared`, the warps of the block make the tile together, an input each.
-template <int32_t kind>
-KERNEL void run_tile(const launch_head &head, int2 tile, int32_t warp, bool is_shared) {
-    const uint4 *memory = static_cast<const uint4 *>(head.memory);
-    int32_t slot = is_shared ? threadIdx.x % 32 : threadIdx.x;
+// Each of the first warps takes a part of this.
+KERNEL void set_up(block_view block, patch at, int32_t warp) {
+    const int32_t planes = block->d.recipe.plane_count;
+    const int32_t lane = threadIdx.x % 32;
+    static_assert(WARPS >= 4 && MAX_CHANNELS * WARPS <= 32 && MOST_TILES_DOWN == 32);
+    if (warp == 0 && lane % MAX_CHANNELS < planes && lane / MAX_CHANNELS < at.across)
+        describe_columns(block, at, lane % MAX_CHANNELS, lane / MAX_CHANNELS);
 #pragma unroll 1
-    for (int32_t i = is_shared ? warp : 0; i < d.input_count; i += is_shared ? WARPS : 1) {
-        const device_input &in = d.inputs[i];
-        if (kind == JOBS_ANY && in.read != READ_UNFILTERED &&
-            is_tidy_plane(j.from[in.plane], in.pitch))
-            make_input<JOBS_TIDY>(memory, i, tile, slot);
-        else
-            make_input<kind>(memory, i, tile, slot);
+    for (int32_t i = 0; warp == 1 && i < planes; i++)
+        block->rows[i][lane] = reach_of(&block->d.planes[i].y, at.y + lane);
+    if (warp == 2 && lane == 0) {
+        block->first_tile = at.y;
+        block->has_tidy_result = is_tidy_result(block->d.recipe, block->j);
     }
-    if (is_shared) {
-        __syncthreads();
-        if (warp > 0)
-            return;
+    if (warp == 3 && lane < MOST_SLOTS) {
+        block->filled[lane].open(32);
+        block->emptied[lane].open(at.across);
     }
-    if (kind == JOBS_ANY)
-        store_any(d.recipe, {&j, head.curves, waiting + slot, corner_of(tile)});
-    else
-        store_tidy(tile, slot);
-    __syncwarp();
-}
-
-template <int32_t kind>
-KERNEL void run_jobs(const launch_head &head, const job *jobs, bool is_shared) {
-    int64_t which = head.more_jobs ? head.more_jobs[blockIdx.y].recipe : jobs[blockIdx.y].recipe;
-    const uint4 *pieces = static_cast<const uint4 *>(head.memory) + which * (sizeof d / PIECE);
-    static_assert(sizeof d / PIECE <= THREADS, "a thread copies one piece");
-    if (threadIdx.x < sizeof d / PIECE)
-        reinterpret_cast<uint4 *>(&d)[threadIdx.x] = __ldg(pieces + threadIdx.x);
-    if (threadIdx.x == THREADS - 1)
-        j = head.more_jobs ? head.more_jobs[blockIdx.y] : jobs[blockIdx.y];
     __syncthreads();
+}
 
-    // The shuffle tells the compiler that a warp's lanes take the same branches.
-    int32_t warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
-    uint32_t index = is_shared ? blockIdx.x : blockIdx.x * WARPS + warp;
-#pragma unroll 1
-    for (; index < d.tiles; index += gridDim.x * WARPS) {
-        uint32_t row = index * d.row_of_tile >> 40;
-        run_tile<kind>(head, make_int2(index - row * d.tiles_across, row), warp, is_shared);
+KERNEL void tear_down(block_view block, int32_t warp) {
+    __syncthreads();
+    if (warp == 3 && threadIdx.x % 32 < MOST_SLOTS) {
+        block->filled[threadIdx.x % 32].close();
+        block->emptied[threadIdx.x % 32].close();
     }
 }
 
-// With little to do for each tile, it pays to give up registers for more warps.
-extern "C" __global__ void __launch_bounds__(THREADS, 6)
-    run_near_jobs(const __grid_constant__ many_jobs p) {
-    run_jobs<JOBS_NEAR>(p.head, p.jobs, false);
+KERNEL void make_tiles(block_view block, const float *curves, patch at, int32_t warp) {
+    const int32_t band_tiles = block->d.band_tiles;
+    const int32_t planes = block->d.recipe.plane_count;
+    const bool is_tidy = block->has_tidy_result;
+#pragma unroll 1
+    for (int32_t tile = 0; tile < at.down; tile += band_tiles) {
+        int32_t tiles = min(band_tiles, at.down - tile);
+#pragma unroll 1
+        for (int32_t i = 0; i < planes; i++)
+            block = make_inputs(block->tiles[warp][i].method, block, {i, warp, tile, tiles});
+        if (is_tidy)
+            store_tidy({block, nullptr, at.x + warp, at.y + tile, tiles});
+        else
+            store_any({block, curves, at.x + warp, at.y + tile, tiles});
+    }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 4)
-    run_tidy_jobs(const __grid_constant__ many_jobs p) {
-    run_jobs<JOBS_TIDY>(p.head, p.jobs, false);
+KERNEL void load_job(block_view block, const launch_head &head, const job *jobs) {
+    constexpr int32_t pieces = sizeof(device_recipe) / PIECE;
+    static_assert(pieces < THREADS, "a thread copies one piece");
+    const uint4 *memory = static_cast<const uint4 *>(head.memory);
+    int64_t which = head.more_jobs ? head.more_jobs[blockIdx.z].recipe : jobs[blockIdx.z].recipe;
+    if (threadIdx.x < pieces)
+        reinterpret_cast<uint4 *>(&block->d)[threadIdx.x] =
+            __ldg(memory + which * pieces + threadIdx.x);
+    if (threadIdx.x == THREADS - 1) {
+        block->j = head.more_jobs ? head.more_jobs[blockIdx.z] : jobs[blockIdx.z];
+        block->memory = memory;
+    }
+    __syncthreads();
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 4)
-    run_few_tidy_jobs(const __grid_constant__ few_jobs p) {
-    run_jobs<JOBS_TIDY>(p.head, p.jobs, p.head.shares_tiles);
+KERNEL void run_jobs(const launch_head &head, const job *jobs) {
+    extern __shared__ block_state shared_memory[];
+    // After a shuffle the compiler knows that a value is the same in every lane, and keeps it where
+    // it would work it out again and again.
+    const block_view block = {__shfl_sync(~0U, shared_address(shared_memory), 0)};
+    const int32_t warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
+    load_job(block, head, jobs);
+
+    const device_recipe &d = block->d;
+    const int32_t wide = head.strip_tiles;
+    const int32_t tall = head.patch_bands * d.band_tiles;
+    int32_t x = blockIdx.x * wide;
+    int32_t y = blockIdx.y * tall;
+    if (x >= d.tiles_across || y >= d.tiles_down)
+        return;
+    for (;;) {
+        const patch at = {x, y, min(wide, d.tiles_across - x), min(tall, d.tiles_down - y)};
+        set_up(block, at, warp);
+        if (warp == WARPS)
+            copy_bands(block, at.down);
+        else if (warp < at.across)
+            make_tiles(block, head.curves, at, warp);
+        if ((x += gridDim.x * wide) >= d.tiles_across) {
+            x = blockIdx.x * wide;
+            if ((y += gridDim.y * tall) >= d.tiles_down)
+                return;
+        }
+        tear_down(block, warp);
+    }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 4)
-    run_any_jobs(const __grid_constant__ many_jobs p) {
-    run_jobs<JOBS_ANY>(p.head, p.jobs, p.head.shares_tiles);
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
+    run_many_jobs(const __grid_constant__ many_jobs p) {
+    run_jobs(p.head, p.jobs);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
+    run_few_jobs(const __grid_constant__ few_jobs p) {
+    run_jobs(p.head, p.jobs);
 }

@@ -1,163 +1,69 @@
 #include "launch.h"
 
-#include "../taps.h"
-#include "tables.h"
+#include "layout.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
 
 extern const unsigned char image_kernels[];
 
-#define TABLES_SEARCHED 32   // how far back an equal table is looked for
 #define MOST_RECIPES_KEPT 16 // more than these, as for random crops, will not come again
-#define FEW_TILES 1024       // too few to fill a GPU with a warp each
-#define MAX_GRID_Y 65535
-#define CURVE_PIECES ((CURVE_COUNT * CURVE_POINTS * sizeof(float) + PIECE - 1) / PIECE)
+#define PATCH_COST 0.5       // of starting one, in bands
+#define MAX_GRID_Z 65535
+#define SHARED_LIMIT_ATTRIBUTE 97 // CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+#define MULTIPROCESSORS_ATTRIBUTE 16
+#define CURVE_BYTES (CURVE_COUNT * CURVE_POINTS * sizeof(float))
+#define CURVE_ROOM ((CURVE_BYTES + PIECE - 1) / PIECE * PIECE)
 
-// The tables of a batch, as they are laid out.
-typedef struct layout {
-    table *tables;
-    int32_t count;
-    int32_t most_outputs;
-    int64_t pieces;
-} layout;
-
-// Bounds what `find_taps` gives for the outputs of each tile.
-static table_place describe_reach(const axis *a) {
-    const double margin = 1.0 / 32; // for the errors of floats
-    double radius = a->filter == FILTER_NEAREST ? 0.5 : a->filter * filter_width(a);
-    double before = radius - 0.5 + margin;
-    int32_t lowest = a->skip + (a->flip ? a->count - TILE : 0);
-    double centre = a->start + (lowest + 0.5) * a->step;
-    return (table_place){.first = (float)(centre - before),
-                         .last = (float)(centre + (TILE - 1) * a->step + before),
-                         .step = (float)((a->flip ? -TILE : TILE) * a->step),
-                         .first_at_least = (float)a->low,
-                         .first_at_most = (float)fmax(a->high - before, a->low),
-                         .last_at_least = (float)fmin(a->low + before, a->high - 1),
-                         .last_at_most = (float)(a->high - 1)};
-}
-
-// No tile's reach has more samples than this.
-static int32_t most_reached(const axis *a) {
-    return (int32_t)fmin(ceil((TILE - 1) * a->step) + most_taps(a) + 1, a->high - a->low);
-}
-
-static int32_t most_chunks(const axis *a, int32_t pixel_bytes) {
-    return divide_up(most_reached(a) * pixel_bytes + PIECE - 1, CHUNK);
-}
-
-// Finds or adds a table; `t` lacks only its place.
-static table_place place_table(layout *all, table t) {
-    for (int32_t i = all->count - 1; i >= larger(all->count - TABLES_SEARCHED, 0); i--)
-        if (same_bytes(&all->tables[i], &t, offsetof(table, place)))
-            return all->tables[i].place;
-    const axis *a = &t.axis;
-    int32_t units = t.unit_bytes ? most_chunks(a, t.stride * t.unit_bytes) * CHUNK / t.unit_bytes
-                                 : most_reached(a);
-    int32_t tiles = divide_up(a->count, TILE);
-    t.place = describe_reach(a);
-    t.place.pieces = divide_up(units, DEPTH) * STEP_PIECES;
-    t.place.weights = (uint32_t)all->pieces;
-    all->pieces += (int64_t)tiles * t.place.pieces;
-    all->most_outputs = larger(all->most_outputs, tiles * TILE);
-    all->tables[all->count++] = t;
-    return t.place;
-}
-
-static device_input plan_input(layout *all, const recipe *r, int32_t plane, int32_t channel) {
-    const source_plane *p = &r->planes[plane];
-    device_input in = {.pitch = p->pitch,
-                       .plane = plane,
-                       .read = r->wide ? READ_WIDE : READ_BYTES,
-                       .pixel_bytes = p->channels << r->wide,
-                       .channel_byte = channel << r->wide,
-                       .row_bytes = p->x.high * p->channels << r->wide};
-    if (is_unfiltered(p)) {
-        in.read = READ_UNFILTERED;
-        in.x.first = (float)first_sample(&p->x);
-        in.y.first = (float)first_sample(&p->y);
-        return in;
-    }
-    table x = {.axis = p->x, .unit_bytes = 1 + r->wide, .stride = p->channels, .offset = channel};
-    if (!r->wide && p->channels == 2 && p->used == 2) {
-        in.read = READ_PAIRS;
-        x = (table){.axis = p->x, .unit_bytes = 2, .stride = 1};
-    }
-    in.x = place_table(all, x);
-    in.y = place_table(all, (table){.axis = p->y, .stride = 1});
-    return in;
-}
-
-static void plan_recipe(layout *all, const recipe *r, device_recipe *out) {
-    out->recipe = *r;
-    for (int32_t row = 0; row < MAX_CHANNELS; row++)
-        for (int32_t column = 0; column <= MAX_CHANNELS; column++)
-            out->recipe.matrix[row][column] /= r->top + 1;
-    out->tiles = tiles_of(r);
-    out->tiles_across = divide_up(r->width, TILE);
-    out->row_of_tile = (1ULL << 40) / out->tiles_across + 1;
-    int32_t input = 0;
-    for (int32_t plane = 0; plane < r->plane_count; input += r->planes[plane++].used) {
-        for (int32_t channel = 0; channel < r->planes[plane].used; channel++) {
-            device_input *in = &out->inputs[out->input_count++];
-            *in = plan_input(all, r, plane, channel);
-            in->input = input + channel;
-            channel += in->read == READ_PAIRS;
-        }
-    }
-}
-
-// `host` has room for the recipes, the curves and two tables for each input.
-static vp_status build_from(vp_call *call, const work *todo, uint8_t *host,
-                            const vp_view **memory) {
-    device_recipe *recipes = (device_recipe *)host;
-    size_t head = (size_t)todo->recipe_count * sizeof(device_recipe);
-    for (int64_t i = 0; i < todo->recipe_count; i++) {
-        if (todo->recipes[i].effect != EFFECT_NONE) {
-            memcpy(host + head, tone_curves(), sizeof(float) * CURVE_COUNT * CURVE_POINTS);
-            head += CURVE_PIECES * PIECE;
-            break;
-        }
-    }
-    // Tables start on a cache line, so that loads of weights touch no more lines than they must.
-    layout all = {.tables = (table *)(host + head), .pieces = ((int64_t)head + 127) / 128 * 8};
+static bool needs_curves(const work *todo) {
     for (int64_t i = 0; i < todo->recipe_count; i++)
-        plan_recipe(&all, &todo->recipes[i], &recipes[i]);
+        if (todo->recipes[i].effect != EFFECT_NONE)
+            return true;
+    return false;
+}
+
+// Fills in all of `out` but its recipes. `call` may write the memory.
+static vp_status build(vp_call *call, vp_op *op, const work *todo, prepared *out) {
+    size_t count = (size_t)todo->recipe_count;
+    size_t curves = needs_curves(todo) ? CURVE_ROOM : 0;
+    size_t head = count * sizeof(device_recipe) + curves;
+    out->laid_out = calloc(1, head + count * 2 * MAX_CHANNELS * sizeof(table));
+    if (!out->laid_out)
+        return vp_no_memory(call);
+    if (curves)
+        memcpy(out->laid_out + count, tone_curves(), CURVE_BYTES);
+    const vp_ext_cuda *cuda = vp->extension(VP_EXT_CUDA);
+    // Tables start on a cache line, so that loads of weights touch no more lines than they must.
+    layout all = {.tables = (table *)((uint8_t *)out->laid_out + head),
+                  .pieces = ((int64_t)head + 127) / 128 * 8,
+                  .shared_limit = cuda->attribute(op, SHARED_LIMIT_ATTRIBUTE)};
+    for (size_t i = 0; i < count; i++)
+        lay_out_recipe(&all, &todo->recipes[i], &out->laid_out[i]);
     if (all.pieces > UINT32_MAX)
         return vp_no_memory(call);
+    out->shared_bytes = all.shared_bytes;
+    out->blocks_at_once = cuda->attribute(op, MULTIPROCESSORS_ATTRIBUTE) *
+                          smaller(BLOCKS, (all.shared_limit + SYSTEM_SHARED_BYTES) /
+                                              (all.shared_bytes + SYSTEM_SHARED_BYTES));
 
     vp_view like = vp_bytes_view(all.pieces * PIECE);
-    VP_TRY(vp->alloc(call, &like, 0, memory));
-    build_params params = {.memory = (*memory)->data,
-                           .head_pieces = (int32_t)(head / PIECE),
-                           .table_count = all.count};
-    VP_TRY(vp->upload(call, host, (int64_t)(head + all.count * sizeof(table)), &params.head));
+    const vp_view *memory;
+    VP_TRY(vp->alloc(call, &like, 0, &memory));
+    vp->retain(out->memory = memory->item);
+    build_params params = {
+        .memory = memory->data, .head_pieces = (int32_t)(head / PIECE), .table_count = all.count};
+    VP_TRY(
+        vp->upload(call, out->laid_out, (int64_t)(head + all.count * sizeof(table)), &params.head));
     params.tables = (const table *)((const uint8_t *)params.head + head);
-    vp_launch launch = {
-        .size = sizeof launch,
-        .image = image_kernels,
-        .kernel = "build_tables",
-        .grid = {all.count + 1, divide_up(larger(all.most_outputs, 1), BUILD_THREADS)},
-        .block = {BUILD_THREADS},
-        .params = &params,
-        .params_bytes = sizeof params};
-    return vp->launch(call, &launch);
-}
-
-// Makes the memory of a batch, which the call holds.
-static vp_status build(vp_call *call, const work *todo, const vp_view **memory) {
-    size_t each = sizeof(device_recipe) + sizeof(table) * 2 * MAX_CHANNELS;
-    uint8_t *host = calloc(1, (size_t)todo->recipe_count * each + CURVE_PIECES * PIECE);
-    if (!host)
-        return vp_no_memory(call);
-    vp_status status = build_from(call, todo, host, memory);
-    free(host);
-    return status;
+    int32_t blocks = divide_up(larger(all.most_outputs, 1), BUILD_THREADS);
+    return vp->launch(call, VP_LAUNCH(.image = image_kernels, .kernel = "build_tables",
+                                      .grid = {all.count + 1, blocks}, .block = {BUILD_THREADS},
+                                      .params = &params, .params_bytes = sizeof params));
 }
 
 static void forget(prepared *p) {
     free(p->recipes);
+    free(p->laid_out);
     if (p->memory)
         vp->release(p->memory);
     *p = (prepared){0};
@@ -172,15 +78,12 @@ static vp_status prepare(vp_call *call, vp_op *op, const work *todo, prepared *o
     vp_call *scope;
     vp_error err;
     vp_status status = vp->open_scope(op, &scope, &err);
-    if (status == VP_OK) {
-        const vp_view *memory = NULL;
-        status = build(scope, todo, &memory);
-        if (memory)
-            vp->retain(out->memory = memory->item);
-        status = vp->finish(scope, status, &err);
+    if (status == VP_OK)
+        status = vp->finish(scope, build(scope, op, todo, out), &err);
+    if (status != VP_OK) {
+        vp->fail(call, status, "%s", err.message);
+        return status;
     }
-    if (status != VP_OK)
-        return vp->fail(call, status, "%s", err.message);
     memcpy(out->recipes, todo->recipes, bytes);
     out->count = todo->recipe_count;
     return VP_OK;
@@ -205,84 +108,94 @@ static vp_status find_prepared(vp_call *call, vp_op *op, cuda_cache *cache, cons
     return prepare(call, op, todo, cache->entries);
 }
 
-static bool is_tidy(const recipe *r, const job *j) {
-    uint64_t result_bits = 0;
-    for (int32_t i = 0; i < MAX_CHANNELS; i++) {
-        result_bits |= (uintptr_t)j->to[i] | (uint64_t)r->pitches[i];
-        if (!is_tidy_plane(j->from[i], r->planes[i].pitch))
-            return false;
+// Short patches cost more to start, and long ones leave more of the GPU idle in the last wave.
+static int32_t choose_patch_bands(int64_t total, int32_t down, int32_t blocks_at_once) {
+    int32_t best = 1;
+    double least = INFINITY;
+    for (int32_t bands = 1; bands <= smaller(down, MOST_PATCH_BANDS); bands++) {
+        double waves = ceil((double)total / down * divide_up(down, bands) / blocks_at_once);
+        double cost = waves * (bands + PATCH_COST);
+        if (cost < least) {
+            least = cost;
+            best = bands;
+        }
     }
-    return (result_bits & (4 * vp_dtype_bytes(r->dtype) - 1)) == 0 && r->width % 4 == 0 &&
-           r->outputs <= TIDY_CHANNELS && r->effect == EFFECT_NONE;
+    return best;
 }
 
-static int32_t kind_of(const recipe *r, const job *j) {
-    if (!is_tidy(r, j))
-        return JOBS_ANY;
-    for (const source_plane *p = r->planes; p < r->planes + r->plane_count; p++)
-        if (!is_unfiltered(p) && most_chunks(&p->x, p->channels << r->wide) > 1)
-            return JOBS_TIDY;
-    return JOBS_NEAR;
-}
-
-// Each job gets a row of blocks, which take its tiles in turns.
-static vp_status launch_jobs(vp_call *call, const recipe *recipes, const job *jobs, int64_t count,
-                             launch_head head) {
-    int64_t total = 0;
-    int64_t most = 0;
-    int32_t kind = JOBS_NEAR;
+// Gives each job blocks across and down, which take its patches in turns.
+static void choose_grid(const prepared *p, const job *jobs, int64_t count, launch_head *head,
+                        uint32_t grid[3]) {
+    int64_t total = 0; // of bands
+    int32_t across = 0;
+    int32_t down = 0;
     for (const job *j = jobs; j < jobs + count; j++) {
-        const recipe *r = &recipes[j->recipe];
-        total += tiles_of(r);
-        most = tiles_of(r) > most ? tiles_of(r) : most;
-        kind = larger(kind, kind_of(r, j));
+        const device_recipe *d = &p->laid_out[j->recipe];
+        int32_t bands = divide_up(d->tiles_down, d->band_tiles);
+        total += (int64_t)divide_up(d->tiles_across, WARPS) * bands;
+        across = larger(across, d->tiles_across);
+        down = larger(down, bands);
     }
+    head->patch_bands = choose_patch_bands(total, down, p->blocks_at_once);
+    // Narrow strips spread a little work over more of the GPU.
+    head->strip_tiles = WARPS;
+    for (; head->strip_tiles > 1 && 2 * total <= p->blocks_at_once; total *= 2)
+        head->strip_tiles /= 2;
+    across = divide_up(across, head->strip_tiles);
+    down = divide_up(down, head->patch_bands);
     // One large picture among many small ones must not make the grid mostly idle blocks.
-    int32_t covered = (int32_t)(most < 4 * total / count ? most : 4 * total / count);
-    head.shares_tiles = count <= FEW_JOBS && total < FEW_TILES;
-    const char *const names[] = {"run_near_jobs", "run_tidy_jobs", "run_any_jobs"};
+    while ((int64_t)across * down * count > 4 * total) {
+        int32_t *longer = across > down ? &across : &down;
+        *longer = divide_up(*longer, 2);
+    }
+    grid[0] = (uint32_t)across;
+    grid[1] = (uint32_t)down;
+    grid[2] = (uint32_t)count;
+}
+
+static vp_status launch_jobs(vp_call *call, const prepared *p, const job *jobs, int64_t count,
+                             launch_head head) {
     many_jobs params = {head};
+    vp_launch launch = {.size = sizeof launch,
+                        .shared_bytes = (uint32_t)p->shared_bytes,
+                        .image = image_kernels,
+                        .kernel = count <= FEW_JOBS ? "run_few_jobs" : "run_many_jobs",
+                        .block = {THREADS},
+                        .params = &params,
+                        .params_bytes = count <= FEW_JOBS ? sizeof(few_jobs) : sizeof params};
+    choose_grid(p, jobs, count, &params.head, launch.grid);
     if (count > MANY_JOBS)
         VP_TRY(vp->upload(call, jobs, count * (int64_t)sizeof(job),
                           (const void **)&params.head.more_jobs));
     else
         memcpy(params.jobs, jobs, (size_t)count * sizeof(job));
-    vp_launch launch = {
-        .size = sizeof launch,
-        .image = image_kernels,
-        .shared_bytes = (kind == JOBS_ANY ? MAX_CHANNELS : TIDY_CHANNELS) * INPUT_SLOTS * PIECE,
-        .kernel = names[kind],
-        .grid = {head.shares_tiles ? (uint32_t)most : (uint32_t)divide_up(covered, WARPS),
-                 (uint32_t)count},
-        .block = {THREADS},
-        .params = &params,
-        .params_bytes = sizeof params};
-    // Only so little work leaves the launch itself to be waited for.
-    if (kind != JOBS_ANY && count <= FEW_JOBS && total < 4 * FEW_TILES) {
-        launch.kernel = "run_few_tidy_jobs";
-        launch.params_bytes = sizeof(few_jobs);
-    }
     return vp->launch(call, &launch);
 }
 
-vp_status run_on_cuda(vp_call *call, vp_op *op, cuda_cache *cache, const work *todo) {
-    if (todo->job_count == 0)
-        return VP_OK;
-    const vp_view *memory = NULL;
-    if (todo->recipe_count > MOST_RECIPES_KEPT) {
-        VP_TRY(build(call, todo, &memory));
-    } else {
-        VP_TRY(find_prepared(call, op, cache, todo));
-        VP_TRY(vp->use(call, cache->entries[0].memory, VP_READ, &memory));
-    }
+static vp_status launch_all(vp_call *call, const prepared *p, const work *todo) {
+    const vp_view *memory;
+    VP_TRY(vp->use(call, p->memory, VP_READ, &memory));
     const device_recipe *recipes = memory->data;
     launch_head head = {.memory = recipes, .curves = (const float *)(recipes + todo->recipe_count)};
-    for (int64_t first = 0; first < todo->job_count; first += MAX_GRID_Y) {
+    for (int64_t first = 0; first < todo->job_count; first += MAX_GRID_Z) {
         int64_t left = todo->job_count - first;
-        VP_TRY(launch_jobs(call, todo->recipes, todo->jobs + first,
-                           left < MAX_GRID_Y ? left : MAX_GRID_Y, head));
+        VP_TRY(
+            launch_jobs(call, p, todo->jobs + first, left < MAX_GRID_Z ? left : MAX_GRID_Z, head));
     }
     return VP_OK;
+}
+
+vp_status run_on_cuda(vp_call *call, vp_op *op, cuda_cache *cache, const work *todo) {
+    if (todo->recipe_count <= MOST_RECIPES_KEPT) {
+        VP_TRY(find_prepared(call, op, cache, todo));
+        return launch_all(call, cache->entries, todo);
+    }
+    prepared once = {0};
+    vp_status status = build(call, op, todo, &once);
+    if (status == VP_OK)
+        status = launch_all(call, &once, todo);
+    forget(&once);
+    return status;
 }
 
 void free_cuda_cache(cuda_cache *cache) {

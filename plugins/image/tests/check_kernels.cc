@@ -1,13 +1,12 @@
-// Holds each SIMD and CUDA variant of the kernels to the plain C one, and times them.
+// Holds each SIMD and CUDA variant of the kernels to the plain C one.
 //
-//     image_check_kernels [--seed N] [--cases N] [--only VARIANT] [--bench]
+//     image_check_kernels [--seed N] [--cases N] [--only VARIANT]
 //
 // A case is a random operator on a batch of random pictures, from 1x1 to 8K, whose planes have
 // random pitches and alignments and touch a guard page, as do the results.
 #include "host.hh"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <cstring>
@@ -46,7 +45,7 @@ public:
         }
     }
 
-    // CUDA has a kernel for batches that are aligned throughout, which chance would seldom give.
+    // CUDA has faster ways for aligned rows and results, which chance would seldom give.
     const bool is_tidy;
 
 private:
@@ -212,6 +211,8 @@ void check_variant(vp_runtime *runtime, const std::string &words, Variant varian
 int check_case(vp_runtime *runtime, const std::vector<Variant> &variants, uint64_t seed) {
     Dice dice(seed);
     std::string words = random_operator(dice);
+    if (seed % 128 == 100) // floats that are written past the caches, from aligned rows and others
+        words = "image.preprocess size=700,1032 layout=" + dice.pick({"chw", "hwc"});
     Batch in;
     if (seed % 256 == 255)
         add_picture(in, dice, 7680, 4320);
@@ -234,81 +235,6 @@ int check_case(vp_runtime *runtime, const std::vector<Variant> &variants, uint64
         }
     }
     return failures;
-}
-
-struct Timing {
-    const char *words;
-    const char *format;
-    std::vector<int64_t> shape;
-};
-
-// Microseconds a frame, at best, for a tensor of `frames` frames.
-double time_variant(vp_runtime *runtime, const Timing &t, Variant variant, int32_t frames) {
-    uint32_t format = vp_format_from_name(t.format);
-    vp_view like = vp_tensor_view(vp_sample_bytes(format) == 1 ? VP_U8 : VP_U16,
-                                  static_cast<int32_t>(t.shape.size()), t.shape.data());
-    std::vector<uint8_t> noise(vp_elements(&like) * vp_dtype_bytes(like.dtype));
-    Dice(1).fill(noise.data(), noise.data() + noise.size(), UINT64_MAX);
-    like.data = noise.data();
-    vp_item *made = nullptr;
-    must(vp_item_clone(Batch{{}, {like}}.wrap(runtime, VP_CPU)[0].get(), variant.device,
-                       VP_NO_STREAM, &made, &error));
-    Item frame = own(made);
-    must(vp_item_stack(std::vector(frames, made).data(), frames, VP_NO_STREAM, &made, &error));
-    std::vector<Item> in = {own(made)};
-
-    bool converts = strncmp(t.words, "convert", 7) == 0;
-    std::string words =
-        std::string("image.") + t.words + (converts ? " input_format=" : " format=") + t.format;
-    Operator op = make_operator(
-        runtime, words + (strncmp(t.words, "resize", 6) ? " matrix=bt709 range=limited" : ""),
-        variant);
-    std::vector<Item> out = call(op, in);
-    int32_t calls = variant.device == VP_CPU ? 1 : 10;
-    double best = INFINITY;
-    for (double spent = 0; spent < (calls > 1 ? 5e3 : 4e4);) {
-        finished(out[0]);
-        auto start = std::chrono::steady_clock::now();
-        for (int32_t i = 0; i < calls; i++)
-            call(op, in, out);
-        finished(out[0]);
-        std::chrono::duration<double, std::micro> taken = std::chrono::steady_clock::now() - start;
-        best = std::min(best, taken.count());
-        spent += taken.count();
-    }
-    return best / calls / static_cast<double>(frames);
-}
-
-void time_variants(vp_runtime *runtime, const std::vector<Variant> &variants) {
-    const Timing timings[] = {
-        {"preprocess preset=clip", "nv12", {1620, 1920}},
-        {"preprocess preset=clip", "yuv420p", {1620, 1920}},
-        {"preprocess preset=clip", "p010le", {1620, 1920}},
-        {"preprocess preset=clip transfer=hlg", "p010le", {1620, 1920}},
-        {"preprocess preset=clip", "rgb24", {1080, 1920, 3}},
-        {"preprocess preset=clip", "rgb24", {480, 854, 3}},
-        {"preprocess preset=siglip", "nv12", {1620, 1920}},
-        {"preprocess preset=clip size=640", "nv12", {540, 640}},
-        {"resize size=1080,1920", "yuv420p", {1080, 1280}},
-        {"convert format=rgb24", "nv12", {1620, 1920}},
-        {"convert format=nv12", "yuv420p", {1620, 1920}},
-    };
-    printf("| microseconds a frame |");
-    for (Variant variant : variants)
-        printf(variant.device == VP_CPU ? " %s |" : " %s, 1 frame; 64 |", variant.name);
-    printf("\n|---|");
-    for (size_t i = 0; i < variants.size(); i++)
-        printf("---|");
-    for (const Timing &t : timings) {
-        printf("\n| %s, %ld wide: %s |", t.format, t.shape[1], t.words);
-        for (Variant variant : variants) {
-            printf(" %.1f", time_variant(runtime, t, variant, 1));
-            if (variant.device != VP_CPU)
-                printf("; %.2f", time_variant(runtime, t, variant, 64));
-            printf(" |");
-        }
-    }
-    printf("\n");
 }
 
 std::vector<Variant> find_variants() {
@@ -348,10 +274,6 @@ int run(const std::vector<std::string> &words) {
             variants.push_back(variant);
     if (variants.empty())
         throw std::runtime_error("this machine does not have that variant");
-    if (std::count(words.begin(), words.end(), "--bench")) {
-        time_variants(made, variants);
-        return 0;
-    }
     uint64_t seed = std::stoull(option("--seed", "0"));
     uint64_t cases = std::stoull(option("--cases", "1000"));
     int failures = 0;
