@@ -6,7 +6,7 @@ endif()
 
 vp_builtin_plugin(video
     plugin.c options.c reader.c probe.c resume.c crew.c queue.c job.c video.c
-    input/paths.c input/source.c input/demux.c input/ending.c input/stills.c input/tiff.c
+    input/ogg.c input/paths.c input/source.c input/demux.c input/ending.c input/stills.c input/tiff.c
     input/bitstream.c
     plan/planner.c plan/walk.c plan/planning.c plan/decoding.c plan/sampler.c plan/timeline.c
     decode/decoders.c decode/collector.c decode/cpu.c decode/picture.c decode/format.c

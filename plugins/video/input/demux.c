@@ -180,7 +180,10 @@ vp_status demux_open(demux *d, source *s, int stream, vp_error *err) {
     return describe_track(d, err);
 }
 
-static bool lost_its_place(const demux *d, int64_t pos) {
+static bool lost_its_place(demux *d, const AVPacket *packet) {
+    int64_t pos = packet->pos;
+    if (d->container == OGG)
+        return !ogg_is_sound(&d->pages, d->source, pos + packet->size);
     if (d->container == MATROSKA)
         return d->source->went_back >= 0 && pos > d->source->went_back;
     return d->gap && pos >= d->gap;
@@ -269,7 +272,7 @@ vp_status demux_read(demux *d, AVPacket *packet, vp_error *err) {
     VP_TRY(source_failure(d->source, err));
     if (ended)
         return file_is_cut(d) ? DAMAGED : VP_END;
-    if (result < 0 || packet->flags & AV_PKT_FLAG_CORRUPT || lost_its_place(d, packet->pos) ||
+    if (result < 0 || packet->flags & AV_PKT_FLAG_CORRUPT || lost_its_place(d, packet) ||
         (d->landing && packet->pos != d->landing) || packet_is_cut(d, packet))
         return DAMAGED;
     if (!d->packets++) {

@@ -2,7 +2,7 @@
 #ifndef VIDEO_DEMUX_H
 #define VIDEO_DEMUX_H
 
-#include "input/source.h"
+#include "input/ogg.h"
 
 #include <libavformat/avformat.h>
 
@@ -47,6 +47,7 @@ typedef struct demux {
     int64_t last_pos;  // of the last that has a position
     int64_t last_end;  // the position just past that one
     int64_t gap;       // where the reader first found a long stretch with no packets; 0: nowhere
+    ogg_check pages;
     int64_t first_pts;
     int64_t last_pts;
     landmark here;                  // as far as the table has been followed

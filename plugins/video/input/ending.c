@@ -5,7 +5,7 @@
 #include <libavutil/intreadwrite.h>
 #include <libavutil/opt.h>
 
-enum { OGG_HEADER = 27, MOST_HEADER = OGG_HEADER + 255 };
+enum { MOST_HEADER = OGG_MOST_HEADER };
 
 // Past the end of any file.
 #define FAR (INT64_MAX / 2)
@@ -38,16 +38,6 @@ static uint64_t flv_tag(const uint8_t *head) {
     enum { AUDIO = 8, VIDEO = 9, SCRIPT = 18, HEADER = 11, FOOTER = 4 };
     bool is_tag = head[0] == AUDIO || head[0] == VIDEO || head[0] == SCRIPT;
     return is_tag ? HEADER + AV_RB24(head + 1) + FOOTER : 0;
-}
-
-static uint64_t ogg_page(const uint8_t *head) {
-    if (memcmp(head, "OggS", 4) != 0)
-        return 0;
-    int segments = head[OGG_HEADER - 1];
-    uint64_t size = OGG_HEADER + segments;
-    for (int i = 0; i < segments; i++)
-        size += head[OGG_HEADER + i];
-    return size;
 }
 
 static uint64_t mxf_triplet(const uint8_t *head) {
@@ -209,6 +199,13 @@ static bool y4m_is_over(const demux *d) {
     return d->packets && frames_are_over(d, mark, d->last_end - d->last_pos + sizeof mark - 1);
 }
 
+// What follows the sound pages is a trailer only if they were complete, and none comes later.
+static bool ogg_lacks_its_end(const demux *d) {
+    ogg_check pages = d->pages;
+    return !ogg_is_sound(&pages, d->source, d->source->size) &&
+           (!pages.has_ended || !lacks_mark(d->source, pages.sound, "OggS", 4));
+}
+
 bool file_is_cut(const demux *d) {
     source *s = d->source;
     switch (d->container) {
@@ -227,7 +224,7 @@ bool file_is_cut(const demux *d) {
     case ASF:
         return last_unit_is_cut(s, 0, asf_object);
     case OGG:
-        return last_unit_is_cut(s, d->last_pos, ogg_page);
+        return last_unit_is_cut(s, d->last_pos, ogg_page) || ogg_lacks_its_end(d);
     case MXF:
         return last_unit_is_cut(s, d->last_pos, mxf_triplet) || lacks_mxf_footer(s);
     case IVF:

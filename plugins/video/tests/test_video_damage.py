@@ -75,6 +75,20 @@ def test_a_cut_is_noticed_also_in_sound_and_between_frames(name, clip, tmp_path)
     assert len(unnoticed) <= 1  # a cut may fall where a unit begins
 
 
+@pytest.mark.parametrize("length", [1, 300, None])  # None: to the end
+def test_zeros_anywhere_in_an_ogg_file_are_noticed(length, clip, tmp_path):
+    sources = "-f lavfi -i testsrc2=s=64x48:d=1 -f lavfi -i sine=d=1"
+    whole = clip("sound.ogv", *sources.split(), *WITH_SOUND["sound.ogv"].split())
+    data, good = whole.read_bytes(), read(whole)
+    for start in range(len(data) // 3, len(data) * 9 // 10, len(data) // 40):
+        hole = data[start : length and start + length]
+        if any(hole):
+            path = tmp_path / "hole.ogv"
+            path.write_bytes(data[:start] + bytes(len(hole)) + data[start + len(hole) :])
+            frames, failures = read_skipping(path)
+            assert (frames, len(failures)) == (good[: len(frames)], 1), start
+
+
 STATING_A_LENGTH = {
     "length.flv": "-c:v flv1",
     "length.ivf": "-c:v libvpx -vf setpts=25*PTS -r 1 -frames:v 12",
