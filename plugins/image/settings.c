@@ -212,7 +212,8 @@ static vp_status read_tensor(const attributes *a, settings *s) {
         if (fabs(s->std[i]) < 1e-30)
             return vp->fail(a->call, VP_ERR_USAGE,
                             "std is zero, and values are divided by it: give 1 for no scaling");
-        if (fabs(s->mean[i]) > 1 || fabs(s->std[i]) > 1)
+        // Figures meant for values from 0 to 255 are above 50.
+        if (fabs(s->mean[i]) > 16 || fabs(s->std[i]) > 16)
             return vp->fail(a->call, VP_ERR_USAGE,
                             "mean is %g and std %g, but they apply to values from 0 to 1: divide "
                             "both by 255",

@@ -293,3 +293,9 @@ def test_random_crops_are_constant_within_a_clip(seed):
 def test_devices_agree_within_a_level(preset, name):
     picture = run("convert", natural(), format=name)
     assert errors(pixels(picture, "cuda", preset=preset), pixels(picture, preset=preset)).max() <= 1
+
+
+def test_a_mean_or_std_a_little_above_one_is_ordinary():
+    white = np.full((4, 4, 3), 255, np.uint8)
+    result = vp.ops.image.preprocess(white, mean=2, std=4).numpy()
+    np.testing.assert_allclose(result, np.full((3, 4, 4), -0.25))
