@@ -75,11 +75,14 @@ typedef struct vp_api {
     vp_status (*fail)(vp_call *call, vp_status code, const char *format, ...) VP_PRINTF(3);
 
     // Declares one row bad; go on with the others. Where the host allows it, the row is dropped
-    // from every branch, with its outputs, and reported. Otherwise the run ends there. [in-call]
+    // from every branch and reported. Otherwise the run ends there. Its outputs are dropped too,
+    // but for those that VP_MORE has sent on. With VP_OP_EMITS_ANY, only the branches that are
+    // paired with this operator's output lose the row. [in-call]
     void (*reject)(vp_call *call, int32_t row, const char *format, ...) VP_PRINTF(3);
 
-    // As reject, for an operator that its user told to go on: the run never ends. The report has
-    // the properties of `row`, and `about`, such as a path, unless that is NULL. [in-call]
+    // As reject, for an operator with VP_OP_EMITS_ANY that its user told to go on: the run does not
+    // end. The report has the properties of `row`, and `about`, such as a path, unless that is
+    // NULL. [in-call]
     void (*skip)(vp_call *call, int32_t row, const vp_value *about, const char *format, ...)
         VP_PRINTF(4);
 
@@ -119,8 +122,8 @@ typedef struct vp_api {
     // after earlier uses. For host memory it waits. `out` may be NULL. [in-call]
     vp_status (*use)(vp_call *call, vp_item *item, uint32_t access, const vp_view **out);
 
-    // Copies between items of one shape, on any devices and with any strides. The copy may only be
-    // queued: call `use` before touching `to` on the host. [in-call]
+    // Copies between items of one shape, on any devices, with any strides or overlap. The copy may
+    // only be queued: call `use` before touching `to` on the host. [in-call]
     vp_status (*copy)(vp_call *call, vp_item *to, vp_item *from);
 
     // Gives this call's kernels a copy of `bytes` bytes of host memory. [in-call]

@@ -36,7 +36,8 @@ VP_EXPORT vp_status vp_item_take(vp_item *item, uint32_t access, vp_stream strea
 // memory is still reused safely, at the cost of a context-wide fence. [any-thread]
 VP_EXPORT void vp_item_give_back(vp_item *item, uint32_t access, vp_stream stream);
 
-// Copies the data between items of one shape, on any devices and with any strides. [any-thread]
+// Copies the data between items of one shape, on any devices, with any strides or overlap.
+// [any-thread]
 VP_EXPORT vp_status vp_item_copy(vp_item *to, vp_item *from, vp_stream stream, vp_error *err);
 
 // Makes a dense, writable copy on `device`, with the same properties. [any-thread]

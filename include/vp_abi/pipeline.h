@@ -35,7 +35,8 @@ VP_EXPORT vp_status vp_graph_add(vp_graph *graph, const char *name, const vp_val
 // A word is `name=value`, with lists comma-separated, if the operator has an attribute of that
 // name. Other words, and all between `--` and the next `!`, go whole to its first attribute.
 // On entry `*link` is what the first operator reads, or VP_NO_LINK if it is a source; on return it
-// is the last one's first output, or VP_NO_LINK if it has none. [one-at-a-time]
+// is the last one's first output, or VP_NO_LINK if it has none. After a failure the graph may
+// hold a part of the chain. [one-at-a-time]
 VP_EXPORT vp_status vp_graph_parse(vp_graph *graph, const char *const *words, int32_t count,
                                    vp_link *link, vp_error *err);
 
@@ -63,7 +64,7 @@ typedef struct vp_pipeline_config {
     int32_t (*interrupted)(void *user);
     void *user;
     // A file, created if need be, that records finished segments, so that a later pipeline of the
-    // same graph leaves them out; another graph is refused. A segment is finished once the writers
+    // same operators leaves them out; others are refused. A segment is finished once the writers
     // have saved it and the host has pulled again after its last row. Sources need VP_OP_RESUMES.
     const char *progress_file;
 } vp_pipeline_config;
@@ -104,7 +105,7 @@ VP_EXPORT vp_status vp_pipeline_end(vp_pipeline *pipeline, const char *name, vp_
 VP_EXPORT vp_status vp_pipeline_pull(vp_pipeline *pipeline, int64_t timeout_ms, vp_stream stream,
                                      vp_batch **out, vp_error *err);
 
-// Runs to the end without giving the rows: ends the inputs, drops what has not been pulled, and
+// Runs to the end without giving the rows: ends the inputs, pulls and drops the rest, and
 // returns once the first epoch and every other that was fed are committed. It waits and fails as a
 // pull does. [any-thread]
 VP_EXPORT vp_status vp_pipeline_finish(vp_pipeline *pipeline, int64_t timeout_ms, vp_stream stream,

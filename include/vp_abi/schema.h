@@ -60,7 +60,7 @@ typedef struct vp_args {
     int32_t reserved;
     int64_t read_ahead; // how many bytes of items it may hold before it has emitted them
     int64_t position;   // row 0's place among the rows of this epoch; 0 in an eager call
-    int64_t epoch;      // from 0
+    int64_t epoch;      // from 0; 0 in `create`, `destroy` and scopes
 } vp_args;
 
 // Unlike any device, so that VP_CUDA(0) in their place is refused.
@@ -105,10 +105,10 @@ typedef struct vp_operator {
     //   Later rows may arrive meanwhile; the runtime restores the order.
     vp_status (*run)(vp_call *call, const vp_args *args);
 
-    // Optional. Called alone, once after each segment, such as a file, so that temporal state stops
-    // there. An epoch's last rows are a segment even if nothing ended it. With VP_OP_EMITS_ANY it
-    // may emit, and return as `run` does. An operator with a flush or a window never gets rows of
-    // two segments in one call.
+    // Optional. Called alone, once after each segment of its input, such as a file, so that
+    // temporal state stops there. An epoch's last rows are a segment even if nothing ended it. With
+    // VP_OP_EMITS_ANY it may emit, and return as `run` does. An operator with a flush or a window
+    // never gets rows of two segments in one call.
     vp_status (*flush)(vp_call *call, const vp_args *args);
 
     // Optional. The same once after each epoch, even an empty one, following its last `flush`.

@@ -178,6 +178,22 @@ TEST_P(File, AnInheritedDescriptorKeepsItsPosition) {
     EXPECT_EQ(read("log"), "oldnewfew");
 }
 
+TEST_P(File, APipeWhoseReaderHasGoneIsAnErrorAndNoSignal) {
+    ASSERT_EQ(mkfifo(at("pipe").c_str(), 0600), 0);
+    int reader = openat(AT_FDCWD, at("pipe").c_str(), O_RDONLY | O_NONBLOCK);
+    ASSERT_EQ(create(at("pipe")), VP_OK);
+    close(reader);
+    EXPECT_EQ(vp_file_write(file, "x", 1, &err), VP_ERR_IO);
+}
+
+TEST_P(File, StaysPrivateIfTheEarlierFileWasMadeSoMeanwhile) {
+    start(at("a"));
+    put("a", "old");
+    chmod(at("a").c_str(), 0600);
+    finish();
+    EXPECT_EQ(std::filesystem::status(at("a")).permissions(), std::filesystem::perms(0600));
+}
+
 TEST_P(File, AWaitForAPipeCanBeInterrupted) {
     ASSERT_EQ(mkfifo(at("pipe").c_str(), 0600), 0);
     config.interrupted = [](void *) { return 1; };

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -77,14 +78,6 @@ static int open_stage(vp_file *file, mode_t mode) {
     return 0;
 }
 
-static int open_replacement(vp_file *file, mode_t mode) {
-    int error = access(file->claim.path, W_OK) ? errno : open_stage(file, mode);
-    // The umask has had its say. Some file systems have no modes, so a refusal is no error.
-    if (!error)
-        fchmod(file->stage, mode);
-    return error;
-}
-
 static int open_stream(vp_file *file, mode_t mode) {
     const char *path = file->claim.path;
     if (path_lies_in_proc(path) && !S_ISFIFO(mode)) {
@@ -115,7 +108,7 @@ static int open_target(vp_file *file) {
     if (S_ISDIR(earlier.st_mode))
         return EISDIR;
     if (S_ISREG(earlier.st_mode) && !path_lies_in_proc(file->claim.path))
-        return open_replacement(file, earlier.st_mode & 0777);
+        return access(file->claim.path, W_OK) ? errno : open_stage(file, earlier.st_mode & 0777);
     int error = open_stream(file, earlier.st_mode);
     file->claim.is_shared =
         !error && S_ISCHR(earlier.st_mode) && lseek(file->stream, 0, SEEK_CUR) >= 0;
@@ -181,9 +174,25 @@ int32_t vp_file_descriptor(const vp_file *file) {
 
 // ---- Writing
 
+// A reader that has gone must give an error, not end the host.
+static ssize_t write_without_signal(int to, const void *data, size_t bytes) {
+    sigset_t pipe;
+    sigset_t before;
+    sigemptyset(&pipe);
+    sigaddset(&pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &pipe, &before);
+    ssize_t written = write(to, data, bytes);
+    int error = errno;
+    if (written < (ssize_t)bytes)
+        sigtimedwait(&pipe, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = error;
+    return written;
+}
+
 static int write_all(const vp_file *file, int to, const char *data, size_t bytes) {
     while (bytes) {
-        ssize_t written = write(to, data, bytes);
+        ssize_t written = (to == file->stream ? write_without_signal : write)(to, data, bytes);
         if (written >= 0) {
             data += written;
             bytes -= (size_t)written;
@@ -236,6 +245,10 @@ static int pour_into_stream(const vp_file *file) {
 
 static int give_name(vp_file *file) {
     const char *path = file->claim.path;
+    // As it is now. Some file systems have no modes, so a refusal is no error.
+    struct stat earlier;
+    if (!stat(path, &earlier))
+        fchmod(file->stage, earlier.st_mode & 0777);
     if (!file->hidden[0]) {
         char self[32];
         char name[PATH_MAX];

@@ -178,12 +178,23 @@ static bool reaches(const device *dev, const vp_item *item) {
     return item_device(item) == dev || item->buffer->root->origin == PINNED;
 }
 
+// For items that overlap, where a plain copy would read what it has just written.
+static vp_status copy_through_clone(const site *at, vp_item *to, vp_item *from, vp_error *err) {
+    vp_item *clone;
+    VP_TRY(item_clone(at, from, item_device(from), &clone, err));
+    vp_status status = item_copy(at, to, clone, err);
+    item_release(clone);
+    return status;
+}
+
 vp_status item_copy(const site *at, vp_item *to, vp_item *from, vp_error *err) {
     if (!layout_matches(&to->view, &from->view))
         return fail(err, VP_ERR_USAGE, "cannot copy %s into %s", layout_describe(&from->view).chars,
                     layout_describe(&to->view).chars);
     if (to->view.flags & VP_VIEW_READ_ONLY)
         return fail(err, VP_ERR_USAGE, "cannot copy into a read-only item");
+    if (layout_overlaps(&to->view, &from->view))
+        return copy_through_clone(at, to, from, err);
     device *dev = item_device(from) ? item_device(from) : item_device(to);
     if (!dev)
         return copy_directly(NULL, to, from, err);

@@ -40,6 +40,20 @@ vp_view scatter(const vp_view &shape, std::vector<uint8_t> &memory, std::mt19937
     return view;
 }
 
+TEST_F(Items, ACopyMayOverlap) {
+    Numbers numbers = {1, 2, 3, 4};
+    int64_t length = 4;
+    vp_view view = vp_tensor_view(VP_I64, 1, &length);
+    view.data = numbers.data();
+    vp_item *whole = nullptr, *reversed = nullptr;
+    ASSERT_OK(vp_item_wrap(runtime(), &view, nullptr, nullptr, VP_NO_STREAM, &whole, &err));
+    view.data = &numbers.back();
+    view.strides[0] = -1;
+    ASSERT_OK(vp_item_slice(keep(whole), &view, &reversed, &err));
+    ASSERT_OK(vp_item_copy(whole, keep(reversed), VP_NO_STREAM, &err));
+    EXPECT_EQ(numbers, (Numbers{4, 3, 2, 1}));
+}
+
 TEST_F(Items, CopiesAgreeWithAPlainLoopForAnyStrides) {
     std::mt19937 random(1);
     for (int trial = 0; trial < 2000; trial++) {

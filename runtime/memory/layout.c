@@ -170,6 +170,13 @@ void layout_extent(const vp_view *view, uintptr_t *low, uintptr_t *high) {
     }
 }
 
+bool layout_overlaps(const vp_view *a, const vp_view *b) {
+    uintptr_t a_low, a_high, b_low, b_high; // NOLINT(readability-isolate-declaration)
+    layout_extent(a, &a_low, &a_high);
+    layout_extent(b, &b_low, &b_high);
+    return a_low < b_high && b_low < a_high;
+}
+
 int64_t layout_bytes(const vp_view *view) {
     return view->kind == VP_PICTURE ? vp_picture_bytes(view)
                                     : vp_elements(view) * vp_dtype_bytes(view->dtype);

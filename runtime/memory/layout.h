@@ -24,6 +24,9 @@ vp_status layout_read(vp_view *out, const vp_view *theirs, vp_error *err);
 // Checks the rest of a view that describes existing memory.
 vp_status layout_check_memory(vp_view *view, vp_error *err);
 
+// Whether their extents meet, though perhaps no element does.
+bool layout_overlaps(const vp_view *a, const vp_view *b);
+
 // Whether a stride of 0 repeats elements.
 bool layout_is_broadcast(const vp_view *view);
 

@@ -17,7 +17,9 @@ void call_init(vp_call *call, vp_op *op, call_kind kind, const call_owner *owner
     vec_init(&call->reports);
     vec_init(&call->held);
     call->before = call->after = call->held_inputs = call->sound_emissions = 0;
-    call->last_row_emitted = VP_NO_ROW;
+    call->is_dropped = NULL;
+    call->rows_sent = 0;
+    call->is_mid_segment = false;
     call->has_begun = call->is_guarded = call->is_parked = call->is_doomed = false;
     call->guard = NULL;
     call->recording = NULL;
@@ -55,6 +57,7 @@ void call_dispose(vp_call *call) {
     drop_emissions(call, 0);
     while (call->reports.count > 0)
         item_release(call->reports.at[--call->reports.count]);
+    free(call->is_dropped);
     vec_free(&call->inputs);
     vec_free(&call->emitted);
     vec_free(&call->reports);
@@ -275,6 +278,11 @@ static vp_status end_leg(vp_call *call, vp_status status) {
                 call->emitted.at[i].item->maker = NULL;
         // Converted inputs stay until the call is disposed of, for the owner to write back.
         let_go(call, call->held_inputs);
+        if (op_has(call->op, VP_OP_EMITS_ANY) && call_place_holes(call, status == VP_OK) != VP_OK) {
+            drop_emissions(call, 0);
+            status = VP_ERR_MEMORY;
+            call_blame(call, 0, call->args.rows);
+        }
     }
     if (call->is_in_plugin)
         process_leave_plugin();

@@ -74,6 +74,7 @@ typedef struct emission {
     vp_item *item;
     int32_t port;
     emission_kind kind;
+    int32_t row; // with VP_OP_EMITS_ANY, that of an item
 } emission;
 
 // What differs between an eager call and a pipeline's.
@@ -104,7 +105,10 @@ struct vp_call {
     // The owner takes these and the reports.
     VEC(emission, 4) emitted;
     VEC(vp_item *, 1) reports;
-    int32_t last_row_emitted;
+    // For VP_OP_EMITS_ANY, whose dropped rows become holes at the end of a leg.
+    bool *is_dropped;    // by row; NULL until one is
+    int32_t rows_sent;   // earlier legs have sent items or holes for rows before this one
+    bool is_mid_segment; // the last thing that they sent was an item
 
     site site;
     VEC(held, 6) held;
@@ -140,7 +144,7 @@ void op_stop(vp_op *op);
 void op_free(vp_op *op);
 
 // Runs `commit`, if there is one.
-vp_status op_commit(vp_op *op, vp_stream host_stream, vp_error *err);
+vp_status op_commit(vp_op *op, int64_t epoch, vp_stream host_stream, vp_error *err);
 
 // Blanks out the values of secret attributes.
 void op_scrub(const vp_op *op, char *message);
@@ -228,7 +232,13 @@ static inline bool op_is_observed(const vp_op *op) {
 void observe_begin(vp_call *call);
 void observe_end(vp_call *call, vp_status status);
 
-// ---- emit.c: the table's functions of the same names
+// ---- emit.c
+
+// For VP_OP_EMITS_ANY at the end of a leg: replaces dropped rows' items with holes, in the rows'
+// order. Unless `is_last`, the holes of rows that the operator has not reached are kept for later.
+vp_status call_place_holes(vp_call *call, bool is_last);
+
+// The table's functions of the same names.
 
 vp_status call_output(vp_call *call, int32_t port, int32_t row, const vp_view *like,
                       const vp_view **out);

@@ -39,13 +39,9 @@ void vp_op_destroy(vp_op *op) {
 }
 
 static bool overlaps_an_input(const vp_call *call, const vp_item *item) {
-    uintptr_t low, high, input_low, input_high; // NOLINT(readability-isolate-declaration)
-    layout_extent(&item->view, &low, &high);
-    for (int32_t i = 0; i < call->inputs.count; i++) {
-        layout_extent(&call->inputs.at[i]->view, &input_low, &input_high);
-        if (low < input_high && input_low < high)
+    for (int32_t i = 0; i < call->inputs.count; i++)
+        if (layout_overlaps(&item->view, &call->inputs.at[i]->view))
             return true;
-    }
     return false;
 }
 
@@ -275,7 +271,7 @@ static vp_status run_epoch(eager_call *e, vp_item *const *inputs, vp_item **outp
     VP_TRY(write_back(call, inputs, err));
     for (int32_t i = 0; i < count; i++)
         VP_TRY(host_dismiss(inputs[i], call->host_stream, err));
-    VP_TRY(op_commit(op, call->host_stream, err));
+    VP_TRY(op_commit(op, 0, call->host_stream, err));
     return deliver(call, outputs, err);
 }
 

@@ -2,6 +2,8 @@
 #include "call.h"
 #include "fail.h"
 
+#include <string.h>
+
 static bool emits_any(const vp_call *call) { return op_has(call->op, VP_OP_EMITS_ANY); }
 
 static vp_status check_row(vp_call *call, int32_t row) {
@@ -36,13 +38,12 @@ static vp_status send(vp_call *call, int32_t port, int32_t row, vp_item *item,
         status = VP_ERR_PLUGIN;
     if (status == VP_OK && !emits_any(call))
         call->emitted.at[row * type->outputs + port].item = item;
-    else if (status == VP_OK && !vec_push(&call->emitted, (emission){item, port, EMIT_ITEM}))
+    else if (status == VP_OK && !vec_push(&call->emitted, (emission){item, port, EMIT_ITEM, row}))
         status = no_memory(&call->error);
     if (status != VP_OK) {
         item_release(item);
         return status;
     }
-    call->last_row_emitted = MAX(call->last_row_emitted, row);
     if (out)
         *out = &item->view;
     return VP_OK;
@@ -99,16 +100,68 @@ static vp_status add_report(vp_call *call, int32_t row, const vp_value *about) {
     return props_set(&item->props, &message, err);
 }
 
-// Leaves a hole, so that other branches drop the row too. Not if items of it have left already.
+// Leaves a hole, so that other branches drop the row too.
 static vp_status drop(vp_call *call, int32_t row) {
     int32_t slots = op_slots(call->op);
     for (int32_t i = 0; i < slots && !emits_any(call); i++)
         call->emitted.at[row * slots + i].kind = EMIT_HOLE;
-    if (!emits_any(call) || row <= call->last_row_emitted)
+    if (!emits_any(call) || row == VP_NO_ROW)
         return VP_OK;
-    call->last_row_emitted = row;
-    return vec_push(&call->emitted, (emission){NULL, 0, EMIT_HOLE}) ? VP_OK
-                                                                    : no_memory(&call->error);
+    if (!call->is_dropped && !(call->is_dropped = calloc((size_t)call->args.rows, sizeof(bool))))
+        return no_memory(&call->error);
+    call->is_dropped[row] = true;
+    return VP_OK;
+}
+
+// Adds up to `most` holes, for the dropped rows before `end` that nothing has been sent for.
+static void add_holes(vp_call *call, int32_t end, int32_t most) {
+    for (int32_t row = call->rows_sent; call->is_dropped && row < end && most > 0; row++) {
+        if (call->is_dropped[row]) {
+            call->emitted.at[call->emitted.count++] = (emission){NULL, 0, EMIT_HOLE};
+            call->rows_sent = row + 1;
+            most--;
+        }
+    }
+}
+
+vp_status call_place_holes(vp_call *call, bool is_last) {
+    int32_t rows = call->args.rows;
+    int32_t count = call->emitted.count;
+    int32_t room = call->is_dropped ? rows - call->rows_sent : 0;
+    if (!vec_reserve(&call->emitted, (int64_t)count + room))
+        return no_memory(&call->error);
+    const emission *old =
+        memmove(call->emitted.at + room, call->emitted.at, (size_t)count * sizeof *old);
+    call->emitted.count = 0;
+    for (int32_t i = 0; i < count; i++) {
+        emission e = old[i];
+        if (e.item && e.row != VP_NO_ROW && call->is_dropped && call->is_dropped[e.row]) {
+            item_release(e.item);
+            continue;
+        }
+        if (e.item) {
+            add_holes(call, e.row, rows);
+            call->rows_sent = MAX(call->rows_sent, e.row + 1);
+        } else if (e.kind == EMIT_SEGMENT_END && !call->is_mid_segment) {
+            add_holes(call, rows,
+                      1); // where each row is a segment, an empty one is the dropped row's
+        }
+        call->is_mid_segment = e.item;
+        call->emitted.at[call->emitted.count++] = e;
+    }
+    add_holes(call, is_last ? rows : 0, rows);
+    return VP_OK;
+}
+
+// How many emissions come before the first of `row` or a later one.
+static int32_t emitted_before(const vp_call *call, int32_t row) {
+    if (!emits_any(call))
+        return row * op_slots(call->op);
+    int32_t count = 0;
+    while (count < call->emitted.count &&
+           (row == VP_NO_ROW || !call->emitted.at[count].item || call->emitted.at[count].row < row))
+        count++;
+    return count;
 }
 
 static void give_up_on(vp_call *call, int32_t row, const vp_value *about, bool may_go_on) {
@@ -116,8 +169,7 @@ static void give_up_on(vp_call *call, int32_t row, const vp_value *about, bool m
         (may_go_on && (add_report(call, row, about) != VP_OK || drop(call, row) != VP_OK)))
         call_doom(call, 0, 0, call->args.rows);
     else if (!may_go_on)
-        call_doom(call, emits_any(call) ? call->emitted.count : row * op_slots(call->op), row,
-                  row != VP_NO_ROW);
+        call_doom(call, emitted_before(call, row), row, row != VP_NO_ROW);
     call->error.code = VP_OK;
 }
 
@@ -140,5 +192,11 @@ void call_skip(vp_call *call, int32_t row, const vp_value *about, const char *fo
     va_start(args, format);
     fail_set_v(&call->error, VP_ERR_INPUT, format, args);
     va_end(args);
-    give_up_on(call, row, about, true);
+    if (emits_any(call)) {
+        give_up_on(call, row, about, true);
+        return;
+    }
+    (void)misuse(
+        call, "`skip` needs VP_OP_EMITS_ANY; use `reject`, and the host chooses whether to go on");
+    call_doom(call, 0, 0, call->args.rows);
 }

@@ -8,9 +8,11 @@
 
 #define GIB (INT64_C(1) << 30)
 
-static vp_status run_callback(vp_op *op, call_kind kind, vp_stream host_stream, vp_error *err) {
+static vp_status run_callback(vp_op *op, call_kind kind, int64_t epoch, vp_stream host_stream,
+                              vp_error *err) {
     vp_call call;
     call_init(&call, op, kind, NULL);
+    call.args.epoch = epoch;
     call.host_stream = host_stream;
     vp_status status = call_invoke(&call);
     if (status != VP_OK)
@@ -79,7 +81,7 @@ vp_status op_create(vp_runtime *runtime, op_type *type, props *attrs, const op_s
     if (status != VP_OK)
         fail_prefix(err, "%s", type->name);
     else if (type->schema.create && !setting->is_dry)
-        status = run_callback(op, CALL_CREATE, VP_NO_STREAM, err);
+        status = run_callback(op, CALL_CREATE, 0, VP_NO_STREAM, err);
     else
         op->is_created = !setting->is_dry;
     if (status == VP_OK) {
@@ -91,10 +93,10 @@ vp_status op_create(vp_runtime *runtime, op_type *type, props *attrs, const op_s
     return process_conclude(status, err);
 }
 
-vp_status op_commit(vp_op *op, vp_stream host_stream, vp_error *err) {
+vp_status op_commit(vp_op *op, int64_t epoch, vp_stream host_stream, vp_error *err) {
     if (!op->type->schema.commit)
         return VP_OK;
-    vp_status status = run_callback(op, CALL_COMMIT, host_stream, err);
+    vp_status status = run_callback(op, CALL_COMMIT, epoch, host_stream, err);
     claimant_release_paths(&op->files);
     return status;
 }
@@ -102,7 +104,7 @@ vp_status op_commit(vp_op *op, vp_stream host_stream, vp_error *err) {
 void op_stop(vp_op *op) {
     op->is_cancelled = true;
     if (op->is_created && op->type->schema.destroy)
-        run_callback(op, CALL_DESTROY, VP_NO_STREAM, NULL);
+        run_callback(op, CALL_DESTROY, 0, VP_NO_STREAM, NULL);
 }
 
 void op_free(vp_op *op) {

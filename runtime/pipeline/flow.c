@@ -36,7 +36,7 @@ static bool reserve(node *n, ring *r, int64_t more) {
 
 bool node_push_marker(node *n, entry marker) {
     bool is_sink = n == n->pipeline->sink;
-    if (is_sink && marker == SEGMENT_END && n->pipeline->counts_host)
+    if (is_sink && is_boundary(marker) && n->pipeline->counts_host)
         resume_note_segment(n->pipeline);
     if (is_sink && marker != EPOCH_END)
         return true; // batches span segments, and close up over holes

@@ -159,6 +159,63 @@ TEST_F(Pipeline, ADroppedRowLeavesEveryBranchAndIsReportedOnce) {
     });
 }
 
+// Its output is made before the row is found bad, and the row is rejected at any of three moments.
+TEST_F(Pipeline, AnOperatorThatEmitsFreelyMayRejectARowAtAnyMoment) {
+    enum Moment { kFirst, kInTurn, kLast } moment = kFirst;
+    int32_t next = 0;
+    define_counter("count", {9});
+    define("free", 1, 1, VP_OP_EMITS_ANY, [&](vp_call *call, const vp_args *args) {
+        auto reject = [&](int32_t from, int32_t to) {
+            for (int32_t row = from; row < to; row++)
+                if (number_in(vp->input(call, 0, row)) % 3 == 2)
+                    vp->reject(call, row, "bad");
+        };
+        reject(0, moment == kFirst && next == 0 ? args->rows : 0);
+        int32_t start = next;
+        for (; next < std::min(start + 4, args->rows); next++) {
+            VP_TRY(put_number(call, next, 10 * number_in(vp->input(call, 0, next))));
+            reject(next, moment == kInTurn ? next + 1 : 0);
+        }
+        reject(start, moment == kLast ? next : 0);
+        next %= args->rows;
+        return next ? VP_MORE : VP_OK;
+    });
+    for (Moment each : {kFirst, kInTurn, kLast}) {
+        moment = each;
+        for_settings(config, [&] {
+            config.flags = VP_PIPELINE_SKIP_FAILED;
+            vp_link counted = add("t.count");
+            start({counted, add("t.free", {counted})});
+            EXPECT_EQ(drain(), (Numbers{0, 0, 1, 10, 3, 30, 4, 40, 6, 60, 7, 70})) << each;
+            stop();
+        });
+    }
+    config.flags = 0;
+    start({add("t.free", {add("t.count")})});
+    EXPECT_EQ(drain(), (Numbers{0, 10}));
+    EXPECT_FAILS(ended, VP_ERR_INPUT, "bad");
+}
+
+TEST_F(Pipeline, ACommitIsToldItsEpochAndOnlyAFreeOperatorMaySkip) {
+    Numbers epochs;
+    define("write", 1, 1, 0, pass_on).commit = [&](vp_call *, const vp_args *args) {
+        return epochs.push_back(args->epoch), VP_OK;
+    };
+    define("skip", 1, 1, 0,
+           [](vp_call *call, const vp_args *) { return vp->skip(call, 0, nullptr, "no"), VP_OK; });
+    start({add("t.write", {input("x")})});
+    for (int epoch = 0; epoch < 3; epoch++) {
+        feed("x", {1});
+        ASSERT_OK(vp_pipeline_finish(pipe, VP_FOREVER, VP_NO_STREAM, &err));
+    }
+    EXPECT_EQ(epochs, count_to(3));
+    vp_pipeline_cancel(pipe);
+    EXPECT_EQ(vp_pipeline_finish(pipe, VP_FOREVER, VP_NO_STREAM, &err), VP_ERR_CANCELLED);
+    vp_item *item = number(1), *out = nullptr;
+    EXPECT_FAILS(vp_op_call(op("t.skip"), 1, &item, &out, VP_NO_STREAM, &err), VP_ERR_PLUGIN,
+                 "use `reject`");
+}
+
 TEST_F(Pipeline, ARowThatHasBeenWrittenIsNotDroppedFromLaterFilesOnly) {
     define_counter("count", {5});
     define_map("drop", [](int64_t x) { return x == 2 ? -1 : x; });

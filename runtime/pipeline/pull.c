@@ -55,7 +55,7 @@ static vp_status commit(vp_pipeline *p, vp_error *err) {
     pthread_mutex_unlock(&p->lock);
     for (node *n = p->nodes; n < p->sink && status == VP_OK; n++)
         if (node_commits(n))
-            status = op_commit(n->ops.at[0], VP_NO_STREAM, &why);
+            status = op_commit(n->ops.at[0], p->committed, VP_NO_STREAM, &why);
     pthread_mutex_lock(&p->lock);
     p->is_committing = false;
     pthread_cond_broadcast(&p->for_hosts);
@@ -172,9 +172,9 @@ vp_status vp_pipeline_finish(vp_pipeline *p, int64_t timeout_ms, vp_stream strea
     VP_TRY(runtime_check(p->runtime, err));
     host_wait w = {p, &p->waiting_pulls, stream, timeout_ms};
     host_wait_start(&w);
-    vp_status status = VP_OK;
     pthread_mutex_lock(&p->lock);
     p->puller = thread_id();
+    vp_status status = pipeline_check_running(p, err);
     while (status == VP_OK)
         status = drop_or_wait(p, &w, err);
     pthread_mutex_unlock(&p->lock);

@@ -4,6 +4,7 @@ import json
 import random
 import re
 import struct
+import time
 import zlib
 
 import pytest
@@ -304,3 +305,22 @@ def test_random_damage_never_crashes_or_hangs(name, tmp_path):
     frames, failures = read_skipping([*paths, video("h264.mp4")], stride=7)
     assert len(failures) >= 5
     assert frames[-8:] == read(video("h264.mp4"), stride=7)
+
+
+@pytest.mark.parametrize("batch_size", [1, 5, 7])
+@pytest.mark.parametrize("operator", ["read", "decode"])
+def test_the_frames_before_an_error_arrive_at_any_batch_size(operator, batch_size, tmp_path):
+    cut = damaged("raw.y4m", tmp_path, lambda data: data[: len(data) * 7 // 10])
+    paths = [video("raw.y4m")] * 4 + [cut]
+    frames = getattr(vp.ops.video, operator)(paths if operator == "read" else vp.source(paths))
+    sizes = []
+
+    def pull_slowly(pipe):  # so that the last frames and the error are ready together
+        for batch in pipe:
+            sizes.append(len(batch))
+            time.sleep(0.01)
+
+    pipe = vp.Pipeline(frames, device="cpu", batch_size=batch_size, prefetch=1)
+    with pipe, pytest.raises(vp.InputError, match="truncated"):
+        pull_slowly(pipe)
+    assert sum(sizes) == len(read_skipping(paths)[0])
