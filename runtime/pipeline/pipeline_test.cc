@@ -86,25 +86,27 @@ TEST_F(Pipeline, WindowsStopAtSegmentsAndPassOverDroppedRows) {
 }
 
 TEST_F(Pipeline, FlushesEachSegmentOnceEvenAnEmptyOrUnendedOneAndThenTheEpoch) {
-    int64_t total = 0;
     define_counter("count", {3, 0, 2});
-    auto &sum = define("sum", 1, 1, VP_OP_EMITS_ANY, [&](vp_call *call, const vp_args *args) {
-        for (int32_t row = 0; row < args->rows; row++)
-            total += number_in(vp->input(call, 0, row));
-        return VP_OK;
-    });
-    sum.flush = [&](vp_call *call, const vp_args *) {
-        return put_number(call, VP_NO_ROW, std::exchange(total, 0) + 100);
-    };
-    sum.flush_epoch = [](vp_call *call, const vp_args *) {
-        return put_number(call, VP_NO_ROW, 200);
-    };
+    for (const char *name : {"sum", "sum_again"}) {
+        auto total = std::make_shared<int64_t>(0);
+        auto &sum = define(name, 1, 1, VP_OP_EMITS_ANY, [=](vp_call *call, const vp_args *args) {
+            for (int32_t row = 0; row < args->rows; row++)
+                *total += number_in(vp->input(call, 0, row));
+            return VP_OK;
+        });
+        sum.flush = [=](vp_call *call, const vp_args *) {
+            return put_number(call, VP_NO_ROW, std::exchange(*total, 0) + 100);
+        };
+        sum.flush_epoch = [](vp_call *call, const vp_args *) {
+            return put_number(call, VP_NO_ROW, 200);
+        };
+    }
     for_settings(config, [&] {
         start({add("t.sum", {add("t.count")})});
         EXPECT_EQ(drain(), (Numbers{103, 100, 107, 200}));
         stop();
         // The first sum's 200 follows its last segment's end.
-        start({add("t.sum", {add("t.sum", {add("t.count")})})});
+        start({add("t.sum_again", {add("t.sum", {add("t.count")})})});
         EXPECT_EQ(drain(), (Numbers{203, 200, 207, 300, 200}));
         stop();
     });
