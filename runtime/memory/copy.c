@@ -178,23 +178,8 @@ static bool reaches(const device *dev, const vp_item *item) {
     return item_device(item) == dev || item->buffer->root->origin == PINNED;
 }
 
-// For items that overlap, where a plain copy would read what it has just written.
-static vp_status copy_through_clone(const site *at, vp_item *to, vp_item *from, vp_error *err) {
-    vp_item *clone;
-    VP_TRY(item_clone(at, from, item_device(from), &clone, err));
-    vp_status status = item_copy(at, to, clone, err);
-    item_release(clone);
-    return status;
-}
-
-vp_status item_copy(const site *at, vp_item *to, vp_item *from, vp_error *err) {
-    if (!layout_matches(&to->view, &from->view))
-        return fail(err, VP_ERR_USAGE, "cannot copy %s into %s", layout_describe(&from->view).chars,
-                    layout_describe(&to->view).chars);
-    if (to->view.flags & VP_VIEW_READ_ONLY)
-        return fail(err, VP_ERR_USAGE, "cannot copy into a read-only item");
-    if (layout_overlaps(&to->view, &from->view))
-        return copy_through_clone(at, to, from, err);
+// The items match, and share no memory.
+static vp_status copy_apart(const site *at, vp_item *to, vp_item *from, vp_error *err) {
     device *dev = item_device(from) ? item_device(from) : item_device(to);
     if (!dev)
         return copy_directly(NULL, to, from, err);
@@ -211,13 +196,13 @@ vp_status item_copy(const site *at, vp_item *to, vp_item *from, vp_error *err) {
         vp_item *staged = NULL;
         status = item_alloc(there, &from->view, PINNED, &staged, err);
         if (status == VP_OK)
-            status = item_copy(there, staged, from, err);
+            status = copy_apart(there, staged, from, err);
         if (item_device(to) != dev) {
             site_close(&other); // or its context would still be current
             there = at;
         }
         if (status == VP_OK)
-            status = item_copy(there, to, staged, err);
+            status = copy_apart(there, to, staged, err);
         item_release(staged);
     }
     site_close(&other);
@@ -232,7 +217,7 @@ static vp_status clone_into(const site *at, vp_item *item, device *dev, origin f
     vp_item *clone = NULL;
     vp_status status = item_alloc(there, &item->view, from, &clone, err);
     if (status == VP_OK)
-        status = item_copy(there, clone, item, err);
+        status = copy_apart(there, clone, item, err);
     site_close(&other);
     if (status != VP_OK) {
         item_release(clone);
@@ -252,4 +237,20 @@ vp_status item_clone(const site *at, vp_item *item, device *dev, vp_item **out, 
     if (!dev && item_device(item))
         return item_clone_pinned(at, item, item_device(item), out, err);
     return clone_into(at, item, dev, dev ? ON_DEVICE : PAGEABLE, out, err);
+}
+
+vp_status item_copy(const site *at, vp_item *to, vp_item *from, vp_error *err) {
+    if (!layout_matches(&to->view, &from->view))
+        return fail(err, VP_ERR_USAGE, "cannot copy %s into %s", layout_describe(&from->view).chars,
+                    layout_describe(&to->view).chars);
+    if (to->view.flags & VP_VIEW_READ_ONLY)
+        return fail(err, VP_ERR_USAGE, "cannot copy into a read-only item");
+    if (!layout_overlaps(&to->view, &from->view))
+        return copy_apart(at, to, from, err);
+    // A plain copy would read what it has just written.
+    vp_item *clone;
+    VP_TRY(item_clone(at, from, item_device(from), &clone, err));
+    vp_status status = copy_apart(at, to, clone, err);
+    item_release(clone);
+    return status;
 }

@@ -54,6 +54,25 @@ TEST_F(Items, ACopyMayOverlap) {
     EXPECT_EQ(numbers, (Numbers{4, 3, 2, 1}));
 }
 
+// The pool's memory is in the heap, which lies between the statics and the stack.
+TEST_F(Items, PlanesMayLieFarApart) {
+    static uint8_t luma[4] = {1, 2, 3, 4};
+    uint8_t chroma[2] = {5, 6};
+    vp_view view = vp_picture_view(VP_NV12, 2, 2);
+    view.planes[0] = luma;
+    view.planes[1] = chroma;
+    view.pitches[0] = view.pitches[1] = 2;
+    vp_item *scattered = nullptr, *dense = nullptr;
+    ASSERT_OK(vp_item_wrap(runtime(), &view, nullptr, nullptr, VP_NO_STREAM, &scattered, &err));
+    ASSERT_OK(vp_item_clone(keep(scattered), VP_CPU, VP_NO_STREAM, &dense, &err));
+    chroma[1] = 0;
+    ASSERT_OK(vp_item_copy(scattered, keep(dense), VP_NO_STREAM, &err));
+    EXPECT_EQ(chroma[1], 6);
+    vp_memory_stats stats{sizeof stats};
+    ASSERT_OK(vp_memory_get_stats(runtime(), VP_CPU, &stats, &err));
+    EXPECT_EQ(stats.idle, 0) << "the copy went through a clone";
+}
+
 TEST_F(Items, CopiesAgreeWithAPlainLoopForAnyStrides) {
     std::mt19937 random(1);
     for (int trial = 0; trial < 2000; trial++) {

@@ -149,16 +149,13 @@ void layout_place(vp_view *view, void *memory) {
     }
 }
 
-void layout_extent(const vp_view *view, uintptr_t *low, uintptr_t *high) {
+// Of a picture's plane, or of a whole tensor.
+static void part_extent(const vp_view *view, int32_t plane, uintptr_t *low, uintptr_t *high) {
     *low = *high = 0;
     if (view->kind == VP_PICTURE) {
-        *low = UINTPTR_MAX;
-        for (int32_t p = 0; p < vp_plane_count(view->format); p++) {
-            int64_t bytes =
-                view->pitches[p] * (vp_plane_height(view, p) - 1) + vp_plane_row_bytes(view, p);
-            *low = MIN(*low, (uintptr_t)view->planes[p]);
-            *high = MAX(*high, (uintptr_t)view->planes[p] + (uintptr_t)bytes);
-        }
+        *low = (uintptr_t)view->planes[plane];
+        *high = *low + (uintptr_t)(view->pitches[plane] * (vp_plane_height(view, plane) - 1) +
+                                   vp_plane_row_bytes(view, plane));
     } else if (vp_elements(view) > 0) {
         int64_t element = vp_dtype_bytes(view->dtype);
         *low = (uintptr_t)view->data;
@@ -170,11 +167,32 @@ void layout_extent(const vp_view *view, uintptr_t *low, uintptr_t *high) {
     }
 }
 
+static int32_t parts(const vp_view *view) {
+    return view->kind == VP_PICTURE ? vp_plane_count(view->format) : 1;
+}
+
+void layout_extent(const vp_view *view, uintptr_t *low, uintptr_t *high) {
+    part_extent(view, 0, low, high);
+    for (int32_t p = 1; p < parts(view); p++) {
+        uintptr_t plane_low, plane_high; // NOLINT(readability-isolate-declaration)
+        part_extent(view, p, &plane_low, &plane_high);
+        *low = MIN(*low, plane_low);
+        *high = MAX(*high, plane_high);
+    }
+}
+
+// Plane by plane, since anything may lie between a picture's planes.
 bool layout_overlaps(const vp_view *a, const vp_view *b) {
     uintptr_t a_low, a_high, b_low, b_high; // NOLINT(readability-isolate-declaration)
-    layout_extent(a, &a_low, &a_high);
-    layout_extent(b, &b_low, &b_high);
-    return a_low < b_high && b_low < a_high;
+    for (int32_t p = 0; p < parts(a); p++) {
+        part_extent(a, p, &a_low, &a_high);
+        for (int32_t q = 0; q < parts(b); q++) {
+            part_extent(b, q, &b_low, &b_high);
+            if (a_low < b_high && b_low < a_high)
+                return true;
+        }
+    }
+    return false;
 }
 
 int64_t layout_bytes(const vp_view *view) {
