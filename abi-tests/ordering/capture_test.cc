@@ -107,6 +107,7 @@ TEST_F(HostCapture, ALibraryMaySynchroniseASideContext) {
         EXPECT_EQ(sides, 0);
         Op on_gpu(runtime, "rig.mix" + synchronises.attr(), kCuda);
         EXPECT_EQ(sides, 1);
+        EXPECT_EQ(gpu::current(), -1);
     }).join();
 }
 
