@@ -167,7 +167,8 @@ def other_layouts(headers: Headers, entries: list[Entry]) -> list[str]:
     for flags in OTHER_BUILDS:
         try:
             # dlpack.h refuses -fshort-enums by design, and has no struct of ours.
-            headers.clang("-fsyntax-only", "-ffreestanding", "-DVP_ABI_DLPACK_H", *flags, code=code)
+            alone = ("-ffreestanding", "-nostdlibinc", "-DVP_ABI_DLPACK_H")
+            headers.clang("-fsyntax-only", *alone, *flags, code=code)
         except HeaderError as error:
             found.append(f"with {' '.join(flags)}: {error}")
     return found

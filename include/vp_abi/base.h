@@ -18,7 +18,9 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <stdio.h>
+#ifndef __GNUC__
+#include <stdio.h> // for vp_error_set; gcc and clang need no header of the C library
+#endif
 
 #define VP_ABI_MAJOR 1
 #define VP_ABI_MINOR 0
@@ -86,7 +88,11 @@ static inline vp_status vp_error_set(vp_error *err, vp_status code, const char *
     if (err) {
         va_list args;
         va_start(args, format);
+#ifdef __GNUC__
+        __builtin_vsnprintf(err->message, sizeof err->message, format, args);
+#else
         vsnprintf(err->message, sizeof err->message, format, args);
+#endif
         va_end(args);
         err->code = code;
     }

@@ -1,6 +1,7 @@
 #include "tags.h"
 
 #include <stdbool.h>
+#include <stdio.h>
 
 // Each of these gives one value for all the code points of ITU-T H.273 that count as alike, and 0
 // for a picture that does not say. Encoders often lose a tag and keep the samples.
