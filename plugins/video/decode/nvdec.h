@@ -23,7 +23,10 @@ void nvdec_free(nvdec *decoder, vp_call *call);
 
 #else
 #define NVDEC_ABSENT "vp was built without nvcc or the ffnvcodec headers"
-#define nvdec_engines(device) 0
+static inline int nvdec_engines(int32_t device) {
+    (void)device;
+    return 0;
+}
 static inline const char *nvdec_objection(const track *t) {
     (void)t;
     return NVDEC_ABSENT;
