@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(vp VERSION 0.1.0 DESCRIPTION "A runtime and plugin SDK for video and tensor work"
+project(vp VERSION 1.0.0 DESCRIPTION "A runtime and plugin SDK for video and tensor work"
         LANGUAGES C)
 
 option(VP_TESTS "Build the tests, if GoogleTest is installed" ON)
