@@ -127,6 +127,8 @@ int32_t usable_cores(void) {
     return CPU_COUNT(&cores);
 }
 
+int64_t physical_memory(void) { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
 int64_t now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

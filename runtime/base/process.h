@@ -57,6 +57,7 @@ bool is_our_thread(void);
 int thread_id(void);
 bool thread_is_alive(int id);
 int32_t usable_cores(void);
+int64_t physical_memory(void);
 
 #define MILLISECOND INT64_C(1000000)
 int64_t now_ns(void);

@@ -10,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static device devices[MAX_DEVICES];
 static atomic_bool is_ready[MAX_DEVICES];
@@ -99,8 +98,7 @@ static vp_status check_id(int32_t id, vp_error *err) {
 
 vp_status vp_device_describe(int32_t id, vp_device_info *info, vp_error *err) {
     if (id == VP_CPU) {
-        vp_device_info cpu = {.memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
-                              .name = "cpu"};
+        vp_device_info cpu = {.memory = physical_memory(), .name = "cpu"};
         VP_TRY(simd_level(&cpu.capability, err));
         return sized_write(info, &cpu, sizeof cpu, err);
     }

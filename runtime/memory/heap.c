@@ -4,8 +4,6 @@
 #include "process.h"
 #include "sized.h"
 
-#include <unistd.h>
-
 enum { MAX_SPARE_HEADERS = 4096 };
 
 // Heaps whose runtime is gone, but not all of whose items.
@@ -77,8 +75,7 @@ vp_status heap_create(const vp_runtime_config *config, heap **out, vp_error *err
     h->generation = process_generation;
     h->config = *config;
     h->budget_count = 1;
-    h->budgets[VP_CPU].cap =
-        config->host_cap ? config->host_cap : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
+    h->budgets[VP_CPU].cap = config->host_cap ? config->host_cap : physical_memory() / 2;
     *out = h;
     return VP_OK;
 }

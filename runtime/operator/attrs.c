@@ -168,11 +168,9 @@ static vp_status convert(const vp_attr *attr, const vp_value *given, const vp_va
     if (given->type == VP_STRING && to != VP_STRING)
         return attr_from_text(attr, given->s, out, err);
 
-    element single = from == VP_STRING  ? (element){.s = given->s}
-                     : from == VP_FLOAT ? (element){.f = given->f}
-                                        : (element){.i = given->i};
+    element single = is_list ? (element){0} : value_at(given, 0);
     element *elements = is_list ? (element *)given->list : &single;
-    int64_t count = is_list ? given->count : 1;
+    int64_t count = value_length(given);
     bool widens = from == VP_INT && to == VP_FLOAT;
     bool is_truth = given->type == VP_INT && to == VP_BOOL && (given->i == 0 || given->i == 1);
     if ((from != to && !widens && !is_truth && count > 0) || (is_list && !(attr->type & VP_LIST)))

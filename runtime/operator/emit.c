@@ -143,13 +143,14 @@ vp_status call_place_holes(vp_call *call, bool is_last) {
             add_holes(call, e.row, rows);
             call->rows_sent = MAX(call->rows_sent, e.row + 1);
         } else if (e.kind == EMIT_SEGMENT_END && !call->is_mid_segment) {
-            add_holes(call, rows,
-                      1); // where each row is a segment, an empty one is the dropped row's
+            // Where each row is a segment, an empty one is the dropped row's.
+            add_holes(call, rows, 1);
         }
         call->is_mid_segment = e.item;
         call->emitted.at[call->emitted.count++] = e;
     }
-    add_holes(call, is_last ? rows : 0, rows);
+    if (is_last)
+        add_holes(call, rows, rows);
     return VP_OK;
 }
 

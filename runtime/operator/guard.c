@@ -98,7 +98,7 @@ static vp_status start_guarding(vp_call *call) {
 
     bool is_lent = handles_lend(g, call);
     for (int32_t i = 0; i < call->inputs.count && is_lent; i++)
-        is_lent = !call->inputs.at[i] || handles_lend(g, call->inputs.at[i]);
+        is_lent = handles_lend(g, call->inputs.at[i]);
     g->lent_at_start = g->lent.count;
     vp_status status = is_lent ? memory_note_inputs(call) : no_memory(&call->error);
     if (status != VP_OK) {

@@ -132,9 +132,7 @@ void op_scrub(const vp_op *op, char *message) {
         const vp_value *value = op->attrs->at[i];
         if (!(op->type->schema.attrs[i]->flags & VP_ATTR_SECRET))
             continue;
-        if (value->type == VP_STRING)
-            blank_out(message, value->s);
-        for (int64_t j = 0; value->type == (VP_STRING | VP_LIST) && j < value->count; j++)
-            blank_out(message, ((const char *const *)value->list)[j]);
+        for (int64_t j = 0; (value->type & ~VP_LIST) == VP_STRING && j < value_length(value); j++)
+            blank_out(message, value_at(value, j).s);
     }
 }
